@@ -4,7 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "cli/chip_choice.h"
 #include "cli/commands.h"
 #include "cli/pod_choice.h"
@@ -49,12 +48,8 @@ Report ReportOf(const isa::Executable& executable, const Timeline& timeline,
   return report;
 }
 
-// Text is quoted, and an apostrophe keeps a spreadsheet from taking it for a formula.
 std::string CsvCell(const Json& value) {
-  if (!value.is_string()) return value.dump();
-  const auto text = value.get<std::string>();
-  const bool formula = text.find_first_of("=+-@\t\r") == 0;
-  return absl::StrCat(formula ? "\"'" : "\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+  return value.is_string() ? CsvText(value.get<std::string>()) : value.dump();
 }
 
 // One estimate for each chip, in three forms.

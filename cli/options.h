@@ -45,6 +45,12 @@ struct Options {
   std::string infeed;
   std::string outfeed;
 
+  std::vector<std::string> profiles;
+  std::string trace;
+  std::string tables;
+  bool resident = false;
+  bool wants_profile() const { return !profiles.empty() || !trace.empty() || !tables.empty(); }
+
   int queue_depth = 2;
   int host_workers = 1;
   bool prefill_queue = false;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/format.h"
 #include "nlohmann/json.hpp"
 #include "runtime/timeline.h"
 
@@ -22,15 +23,6 @@ struct Report {
   void Table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);
   void Print(bool as_json) const;
 };
-
-// Three digits and a unit: "12.3 us".
-std::string FormatSeconds(double seconds);
-// With separators, and a decimal only if it is small: "1,234", "12.3".
-std::string FormatRate(double rate);
-// Of a share from 0 to 1: "0.04%", "4.2%", "42%".
-std::string FormatPercent(double share);
-// Names come from the user's file, and must not steer the terminal.
-std::string Printable(std::string text);
 
 // The numbers and switches that the chip has, under the keys of a chip file.
 Json FieldsOf(const Chip& chip);

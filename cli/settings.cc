@@ -27,7 +27,7 @@ RunOptions RunOptionsOf(const Options& options) {
   if (options.engine == "reference") engine = Engine::kReference;
   return {.engine = engine,
           .threads = options.threads > 0 ? options.threads : DefaultThreads(),
-          .time_kernels = options.kernels > 0,
+          .time_kernels = options.kernels > 0 || options.wants_profile(),
           .ignore_memory_limit = options.ignore_memory_limit,
           .ranks = JobRanks()};
 }

@@ -11,23 +11,6 @@
 namespace systola {
 namespace {
 
-double PeakFlopsOf(const isa::Contraction& contraction, const Chip& chip) {
-  const auto type = static_cast<ElementType>(contraction.operand_type());
-  const bool int4 = BitWidth(type) == 4 && chip.int8_rate() == 2 * chip.bf16_rate();
-  if (!IsFloat(type)) return PeakFlops(chip, chip.int8_rate() * (int4 ? 2 : 1));
-  return PeakFlops(chip, BitWidth(type) <= 8 ? chip.fp8_rate() : chip.bf16_rate());
-}
-
-double ComputeSeconds(const Cost& cost) {
-  return std::max({cost.array_seconds, cost.vector_seconds, cost.cross_lane_seconds});
-}
-
-// A kernel that joins another, or runs on the scalar unit, has less to spare than the overhead.
-double LaunchSeconds(const Cost& kernel, const Chip& chip) {
-  const double spare = kernel.seconds - std::max(ComputeSeconds(kernel), kernel.hbm_seconds);
-  return std::clamp(spare, 0.0, chip.kernel_overhead_us() * 1e-6);
-}
-
 bool IsHbmTemporary(const isa::Buffer& buffer) {
   return buffer.kind() == isa::Buffer::TEMPORARY && !buffer.on_chip();
 }
@@ -53,10 +36,27 @@ int64_t FullestStep(const isa::Executable& executable) {
 
 }  // namespace
 
+double PeakFlopsOf(const isa::Contraction& contraction, const Chip& chip) {
+  const auto type = static_cast<ElementType>(contraction.operand_type());
+  const bool int4 = BitWidth(type) == 4 && chip.int8_rate() == 2 * chip.bf16_rate();
+  if (!IsFloat(type)) return PeakFlops(chip, chip.int8_rate() * (int4 ? 2 : 1));
+  return PeakFlops(chip, BitWidth(type) <= 8 ? chip.fp8_rate() : chip.bf16_rate());
+}
+
+double ComputeSeconds(const Cost& cost) {
+  return std::max({cost.array_seconds, cost.vector_seconds, cost.cross_lane_seconds});
+}
+
+// A kernel that joins another, or runs on the scalar unit, has less to spare than the overhead.
+double LaunchSeconds(const Cost& kernel, const Chip& chip) {
+  const double spare = kernel.seconds - std::max(ComputeSeconds(kernel), kernel.hbm_seconds);
+  return std::clamp(spare, 0.0, chip.kernel_overhead_us() * 1e-6);
+}
+
 Diagnosis Diagnose(const isa::Executable& executable, const Timeline& timeline) {
   const Chip& chip = executable.chip();
   Diagnosis diagnosis{.link_seconds = timeline.device.link_seconds,
-                      .launch_seconds = timeline.overhead.seconds};
+                      .launch_seconds = timeline.calls * timeline.overhead.seconds};
   double seconds_at_peak = 0;
   for (int s = 0; s < executable.steps_size(); ++s) {
     const isa::Step& step = executable.steps(s);

@@ -20,6 +20,12 @@ struct Diagnosis {
 
 Diagnosis Diagnose(const isa::Executable& executable, const Timeline& timeline);
 
+// Per second, for the contraction's types.
+double PeakFlopsOf(const isa::Contraction& contraction, const Chip& chip);
+// Of the busiest unit that computes.
+double ComputeSeconds(const Cost& cost);
+double LaunchSeconds(const Cost& kernel, const Chip& chip);
+
 double HbmCapacity(const Chip& chip);
 // By how many bytes the peak exceeds the capacity: 0 if the program fits.
 double HbmExcess(const isa::Executable& executable);

@@ -111,10 +111,25 @@ class ReferenceRunner final : public Runner {
   bool per_device_;
 };
 
-}  // namespace
+class ObservedRunner final : public Runner {
+ public:
+  ObservedRunner(Program program, std::unique_ptr<Runner> runner, const RunOptions& options)
+      : program_(std::move(program)), runner_(std::move(runner)), observer_(options.observer) {}
 
-absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(const Program& program,
-                                                       const RunOptions& options) {
+  absl::StatusOr<Outcome> Run(std::vector<Tensor> arguments, const Feeds& feeds) override {
+    absl::StatusOr<Outcome> outcome = runner_->Run(std::move(arguments), feeds);
+    if (outcome.ok()) observer_(program_, outcome->timeline);
+    return outcome;
+  }
+
+ private:
+  Program program_;
+  std::unique_ptr<Runner> runner_;
+  decltype(RunOptions::observer) observer_;
+};
+
+absl::StatusOr<std::unique_ptr<Runner>> RunnerFor(const Program& program,
+                                                  const RunOptions& options) {
   const isa::Executable& executable = *program.executable();
   // The evaluator can run more, and has its own refusals.
   if (options.engine != Engine::kReference && !executable.refusal().empty()) {
@@ -133,6 +148,15 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(const Program& program,
   }
   ASSIGN_OR_RETURN(hlo::Module module, ReferenceModule(program));
   return std::make_unique<ReferenceRunner>(program, std::move(module), options.per_device);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(const Program& program,
+                                                       const RunOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, RunnerFor(program, options));
+  if (!options.observer) return runner;
+  return std::make_unique<ObservedRunner>(program, std::move(runner), options);
 }
 
 }  // namespace systola

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -30,6 +31,9 @@ struct RunOptions {
   // sent to another rank: devices may share a tensor, and donated ones stay in place from call to
   // call. The leading axis of infeed and outfeed has an entry for each of this process's devices.
   bool per_device = false;
+
+  // Internal. Sees each run that succeeds.
+  std::function<void(const Program&, const Timeline&)> observer;
 };
 
 // A program made ready to run on this machine, as often as wanted, one run at a time.

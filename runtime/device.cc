@@ -48,6 +48,7 @@ Device::Device(const Device& twin)
       memory_(executable_, plan_->arena),
       operations_(twin.operations_),
       shared_scratch_(twin.shared_scratch_),
+      is_twin_(true),
       timeline_(twin.timeline_) {}
 
 std::unique_ptr<Device> Device::Twin() const { return std::unique_ptr<Device>(new Device(*this)); }
@@ -88,6 +89,12 @@ absl::Status Device::Start(std::vector<Tensor> arguments, bool time_kernels) {
   device_seconds_ = timeline_.overhead.seconds;
   time_kernels_ = time_kernels;
   for (StepTotals& step : timeline_.steps) step.runs = step.wall_seconds = 0;
+  timeline_.step_spans.clear();
+  spans_left_ = time_kernels && !is_twin_ ? kMaxStepSpans - 1 : 0;
+  if (spans_left_ > 0) {
+    timeline_.step_spans.reserve(kMaxStepSpans);
+    timeline_.step_spans.push_back({StepSpan::kCall});
+  }
   return memory_.Bind(std::move(arguments));
 }
 
@@ -99,6 +106,10 @@ absl::StatusOr<Device::Yield> Device::Resume() {
 }
 
 void Device::Retire() {
+  if (spans_left_ > 0) {
+    --spans_left_;
+    timeline_.step_spans.push_back({counter_, std::exchange(kernel_time_, {})});
+  }
   StepTotals& totals = timeline_.steps[counter_++];
   ++totals.runs;
   device_seconds_ += totals.each.seconds;
@@ -125,7 +136,10 @@ absl::Status Device::RunKernel(HostKernel& kernel, const KernelContext& context)
   if (const absl::Status status = kernel.Run(context); !status.ok()) {
     return ErrorAtStep(absl::StrCat("cannot run: ", status.message()));
   }
-  if (time_kernels_) totals.wall_seconds += WallNow() - start;
+  if (time_kernels_) {
+    kernel_time_ = {start, WallNow()};
+    totals.wall_seconds += kernel_time_.length();
+  }
   if (const std::optional<int64_t> counted = kernel.counted_array_cycles()) {
     totals.each.array_cycles = static_cast<double>(*counted);
   }

@@ -79,6 +79,9 @@ class Device final : public Machine {
 
   int counter_ = 0;
   bool time_kernels_ = false;
+  bool is_twin_ = false;  // A twin keeps no spans.
+  int spans_left_ = 0;
+  Interval kernel_time_;  // Of the current step.
   double device_seconds_ = 0;
   Timeline timeline_;
 };

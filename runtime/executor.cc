@@ -44,6 +44,7 @@ class FeedLoop {
     }
   }
 
+  double wall_start() const { return start_; }
   double wall_seconds() const { return end_ - start_; }
   std::optional<InfeedReport> Report() const {
     return own_meter_ ? own_meter_->Report() : std::nullopt;
@@ -156,6 +157,7 @@ absl::StatusOr<Outcome> Execute(Machine& machine, std::vector<Tensor> arguments,
   FeedLoop loop(machine, feeds, start);
   RETURN_IF_ERROR(loop.Run());
   Outcome outcome{machine.TakeResults(), machine.timeline()};
+  outcome.timeline.wall_start = loop.wall_start();
   outcome.timeline.wall_seconds = loop.wall_seconds();
   outcome.timeline.infeed = loop.Report();
   return outcome;

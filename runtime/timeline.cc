@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 
 #include "systolic/network/link_cost.h"
@@ -160,8 +161,25 @@ Timeline EmptyTimeline(const isa::Executable& executable) {
 }
 
 void SumDeviceCost(Timeline& timeline) {
-  timeline.device = timeline.overhead;
+  timeline.device = {};
+  timeline.device.Add(timeline.overhead, timeline.calls);
   for (const StepTotals& step : timeline.steps) timeline.device.Add(step.each, step.runs);
+}
+
+void AddCall(Timeline& total, const Timeline& call) {
+  if (total.steps.empty()) {
+    total = call;
+    return;
+  }
+  for (size_t s = 0; s < call.steps.size(); ++s) {
+    total.steps[s].runs += call.steps[s].runs;
+    total.steps[s].wall_seconds += call.steps[s].wall_seconds;
+  }
+  total.device.Add(call.device, 1);
+  total.wall_seconds += call.wall_seconds;
+  total.calls += call.calls;
+  const size_t kept = std::min(call.step_spans.size(), kMaxStepSpans - total.step_spans.size());
+  std::copy_n(call.step_spans.begin(), kept, std::back_inserter(total.step_spans));
 }
 
 Timeline Estimate(const isa::Executable& executable, int64_t assumed_trips) {

@@ -26,6 +26,15 @@ struct CollectiveSpan {
 };
 inline constexpr int kMaxCollectiveSpans = 10'000;
 
+// One run of a step, as WallNow tells it. Only a kernel that ran by itself has a time.
+struct StepSpan {
+  static constexpr int kCall = -1;  // In place of a step: the program starts.
+
+  int step = 0;
+  Interval wall;
+};
+inline constexpr int kMaxStepSpans = 20'000;
+
 // What happened in a run, or would in one, on both clocks. Of a pod, it shows the slowest device.
 struct Timeline {
   std::vector<StepTotals> steps;
@@ -40,12 +49,19 @@ struct Timeline {
   int64_t assumed_trips = 1;
   // The first kMaxCollectiveSpans. An estimate has only the first trip of each loop.
   std::vector<CollectiveSpan> collectives;
+  // If kernels were timed: the first kMaxStepSpans, of a pod's first device.
+  std::vector<StepSpan> step_spans;
+  double wall_start = 0;  // As WallNow tells it.
+  double calls = 1;       // Of the program. All else is the sum over them.
 };
 
 // Every step priced, and none run yet.
 Timeline EmptyTimeline(const isa::Executable& executable);
 // Sets `device` from the steps' runs.
 void SumDeviceCost(Timeline& timeline);
+// Adds a later call of the same program, but for its infeed and its collectives' spans. `total` may
+// have no steps yet.
+void AddCall(Timeline& total, const Timeline& call);
 
 // From shapes alone. A conditional counts as its costliest branch, and a loop whose trips are not
 // known as `assumed_trips` of them.

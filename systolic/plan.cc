@@ -6,13 +6,6 @@
 namespace systola::isa {
 namespace {
 
-// Steps from the start of one tile's rows to the start of the next one's.
-int64_t TilePeriod(int64_t rows, const Chip& chip) {
-  const int64_t busy = rows + (chip.overlap_tiles() ? 0 : chip.mxu_rows() + chip.mxu_columns() - 2);
-  return chip.weight_double_buffering() ? std::max<int64_t>(busy, chip.mxu_rows())
-                                        : busy + chip.mxu_rows();
-}
-
 struct Blocks {
   int64_t size;
   int64_t count;
@@ -48,6 +41,12 @@ double SliceCycles(const Extents& slice, int passes, const Plan& plan, const Chi
 }
 
 }  // namespace
+
+int64_t TilePeriod(int64_t rows, const Chip& chip) {
+  const int64_t busy = rows + (chip.overlap_tiles() ? 0 : chip.mxu_rows() + chip.mxu_columns() - 2);
+  return chip.weight_double_buffering() ? std::max<int64_t>(busy, chip.mxu_rows())
+                                        : busy + chip.mxu_rows();
+}
 
 Extents CoreSlice(const ContractionAxes& axes, const Plan& plan, const Chip& chip) {
   const auto share = [&](const Axis& axis, Plan::Axis which) {

@@ -26,6 +26,9 @@ struct Waves {
 };
 Waves WavesOf(const Extents& block, const Chip& chip);
 
+// Steps from the start of one tile's rows to the start of the next one's.
+int64_t TilePeriod(int64_t rows, const Chip& chip);
+
 // The arrays' steps from the first weight going in to the last sum coming out, if DMA keeps up.
 double ArrayCycles(const ContractionAxes& axes, int passes, const Plan& plan, const Chip& chip);
 

@@ -73,7 +73,7 @@ std::pair<nb::str, nb::str> ReportOf(const Program& program, const Timeline& tim
   cli::Report report;
   if (timeline.wall_seconds > 0) {
     report.json["wall_seconds"] = timeline.wall_seconds;
-    report.Line("wall time", cli::FormatSeconds(timeline.wall_seconds));
+    report.Line("wall time", FormatSeconds(timeline.wall_seconds));
   }
   cli::AddDeviceSummary(*program.executable(), timeline, report);
   cli::AddKernels(*program.executable(), timeline, kernels, report);

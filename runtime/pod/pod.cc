@@ -298,6 +298,7 @@ absl::Status Pod::Finish() {
   }
   for (size_t s = 0; s < steps; ++s) timeline_.steps[s].runs = table[slowest + s];
   SumDeviceCost(timeline_);
+  if (!state_.devices.empty()) timeline_.step_spans = state_.devices[0]->timeline().step_spans;
   return absl::OkStatus();
 }
 
