@@ -1,9 +1,10 @@
-"""A TPU in software: runs HLO and JAX at a TPU's precision, and says how long a TPU would take."""
+"""A TPU in software: runs HLO, JAX and PyTorch at a TPU's precision, and gives a TPU's time."""
 
 from systola._array import Array, device_put
 from systola._error import Error
 from systola._executable import Executable, compile, load
 from systola._jit import Jitted, estimate, jit, overlap
+from systola._jitted_module import JittedModule
 from systola._native import VERSION as __version__
 from systola._report import Report
 
@@ -12,6 +13,7 @@ __all__ = [
     "Error",
     "Executable",
     "Jitted",
+    "JittedModule",
     "Report",
     "__version__",
     "compile",

@@ -1,6 +1,8 @@
 """The package's exception."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 
 _KEYWORDS = {
     "--ignore-memory-limit": "ignore_memory_limit=True",
@@ -29,3 +31,17 @@ def with_keywords(text: str) -> str:
 
 def from_library(message: str) -> Error:
     return Error(with_keywords(message))
+
+
+@contextlib.contextmanager
+def needs(extra: str, *modules: str) -> Iterator[None]:
+    """For imports of `modules`, which the package's `extra` installs."""
+    try:
+        yield
+    except ModuleNotFoundError as missing:
+        if missing.name not in (extra, *modules):
+            raise
+        raise Error(
+            f"error: this needs {missing.name}, which is not installed\n"
+            f'hint: install Systola with its `{extra}` extra: pip install ".[{extra}]" in its checkout'
+        ) from missing

@@ -5,8 +5,9 @@ import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast, overload
 
-from systola._error import Error
+from systola._error import needs
 from systola._executable import Executable
+from systola._jitted_module import JittedModule, TorchModule, is_module, jit_module
 from systola._options import Options, native_options
 from systola._pace import drain
 from systola._report import Report
@@ -31,12 +32,8 @@ class JitOptions(Options, JaxOptions, total=False):
 
 
 def _jax_function(function: Callable[..., Any], options: dict[str, Any]) -> "Function":
-    try:
+    with needs("jax", "jaxlib"):
         from systola._jax.function import Function
-    except ModuleNotFoundError as missing:
-        if missing.name not in ("jax", "jaxlib"):
-            raise
-        raise Error("error: this needs JAX\nhint: pip install jax") from missing
     for_jax = {k: v for k, v in options.items() if k in JaxOptions.__annotations__}
     own = {k: v for k, v in options.items() if k not in for_jax}
     native_options(own)  # Finds mistakes now, and not at the first call.
@@ -80,14 +77,20 @@ class Jitted:
 
 
 @overload
+def jit(function: TorchModule, /, **options: Unpack[Options]) -> JittedModule: ...
+@overload
 def jit(function: Callable[..., Any], /, **options: Unpack[JitOptions]) -> Jitted: ...
 @overload
 def jit(**options: Unpack[JitOptions]) -> Callable[[Callable[..., Any]], Jitted]: ...
-def jit(function: Callable[..., Any] | None = None, /, **options: Unpack[JitOptions]) -> Any:
+def jit(function: Any = None, /, **options: Unpack[JitOptions]) -> Any:
     """As `jax.jit`, but lowers for a TPU and runs on Systola. Also a decorator, with or without
-    options. Given a function from `jit`, it keeps the options that are not given again."""
+    options. Given a function from `jit`, it keeps the options that are not given again.
+
+    Given a `torch.nn.Module`, it gives a module that runs and trains on Systola."""
     if function is None:
         return functools.partial(jit, **options)
+    if is_module(function):
+        return jit_module(function, cast(Options, options))
     if isinstance(function, Jitted):
         return Jitted(function._original, function._options | options) if options else function
     return Jitted(function, options)
@@ -109,10 +112,14 @@ def overlap(
 ) -> Report:
     """Whether `for batch in batches: step(*args, batch)` would leave the chip waiting for input.
 
-    The iterator really runs, for about three seconds, and the step is only priced.
+    The iterator really runs, for about three seconds, and the step is only priced. A PyTorch
+    module takes a batch's items as its arguments, and is priced with its gradients if in training.
     """
-    function = jit(step, **options)
+    function: Jitted | JittedModule = jit(step, **options)
     pace = drain(batches)
-    executable = function.compile(*args, pace.first_batch)
-    batch_bytes = function._function.device_bytes(pace.first_batch)
+    if isinstance(function, JittedModule):
+        executable, batch_bytes = function._systola.for_batch(args, pace.first_batch)
+    else:
+        executable = function.compile(*args, pace.first_batch)
+        batch_bytes = function._function.device_bytes(pace.first_batch)
     return executable._overlap(pace.seconds, batch_bytes, queue_depth, host_workers)

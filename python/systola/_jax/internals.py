@@ -14,6 +14,9 @@ _LARGEST_EMBEDDED_BYTES = 1024
 # The settings that change what a function traces to, such as the default precision.
 trace_context: Callable[[], Hashable] = config.trace_context
 
+# A context in which each op records so many lines of its Python stack.
+source_lines: Callable[[int], Any] = config.traceback_in_locations_limit
+
 # Makes an array over NumPy's memory, in a tenth of the time of jax.device_put.
 array_from_buffers: Callable[..., Any] = xla_client.batched_device_put
 

@@ -1,0 +1,1 @@
+"""PyTorch modules. PyTorch traces them and their gradients, and torchax lowers the ops to JAX."""

@@ -1,0 +1,108 @@
+"""The ops that PyTorch rewrites into simpler ones while it traces."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from systola._torch import internals, ops
+from systola._torch.sources import RANDOM
+
+aten = torch.ops.aten
+
+# torchax lacks these, or leaves out the running statistics, or sums in a narrow type.
+_BETTER_IN_PYTORCH = [
+    aten._log_softmax,
+    aten._native_batch_norm_legit,
+    aten._native_batch_norm_legit_no_training,
+    aten._softmax,
+    aten.elu.default,
+    aten.gelu,
+    aten.native_batch_norm,
+    aten.native_group_norm,
+    aten.native_layer_norm,
+    aten.native_layer_norm_backward,
+]
+
+
+def _random(kind: str, size: Sequence[int], generator: Any = None) -> Any:
+    if generator is not None:
+        raise NotImplementedError("a random op was given a torch.Generator of its own")
+    # From PyTorch's generator, which `checkpoint` winds back so that its second run draws the same.
+    with internals.untraced():
+        salt = int(torch.randint(2**31, (), device="cpu"))
+    return RANDOM(kind, list(size), salt)
+
+
+def _fresh(
+    kind: str, size: Sequence[int], dtype: Any = None, generator: Any = None, **_: Any
+) -> Any:
+    dtype = dtype or torch.get_default_dtype()
+    values = _random(kind, size, generator)
+    if kind == "uniform" and dtype.itemsize < 4:  # Rounding must not reach 1.
+        values = values.clamp(max=1 - torch.finfo(dtype).eps / 2)
+    return values.to(dtype)
+
+
+def _like(kind: str, x: Any, dtype: Any = None, **options: Any) -> Any:
+    return _fresh(kind, x.shape, dtype or x.dtype, **options)
+
+
+def _bernoulli(x: Any, p: Any = None, generator: Any = None) -> Any:
+    return (_random("uniform", x.shape, generator) < (x if p is None else p)).to(x.dtype)
+
+
+def _dropout(x: Any, p: float, train: bool | None) -> Any:
+    if train is False:
+        return x.clone(), torch.ones_like(x, dtype=torch.bool)
+    kept = _random("uniform", x.shape) >= p
+    return x * kept * (1 / (1 - p) if p < 1 else 0), kept
+
+
+def _randint(low: int, high: int, size: Sequence[int], dtype: Any = None, **options: Any) -> Any:
+    bits = _random("bits", size, options.get("generator"))
+    return (bits % (high - low) + low).to(dtype or torch.int64)
+
+
+def _normal(mean: Any, std: Any = 1.0, generator: Any = None) -> Any:
+    size = torch.broadcast_shapes(*(getattr(x, "shape", ()) for x in (mean, std)))
+    return (mean + std * _random("normal", size, generator)).to(torch.result_type(mean, std))
+
+
+_RANDOM_OPS: internals.Table = {
+    aten.bernoulli.default: _bernoulli,
+    aten.bernoulli.p: _bernoulli,
+    aten.bernoulli_.Tensor: lambda x, p, **k: x.copy_(_bernoulli(x, p, **k)),
+    aten.bernoulli_.float: lambda x, p=0.5, **k: x.copy_(_bernoulli(x, p, **k)),
+    aten.exponential_.default: lambda x, rate=1, **k: x.copy_(
+        -torch.log1p(-_random("uniform", x.shape, **k).clamp(min=2**-24)) / rate
+    ),
+    aten.native_dropout.default: _dropout,
+    aten.normal.Tensor_Tensor: _normal,
+    aten.normal.Tensor_float: _normal,
+    aten.normal.float_Tensor: _normal,
+    aten.normal.float_float: lambda mean, std, size, **k: mean + std * _fresh("normal", size, **k),
+    aten.normal_.default: lambda x, mean=0, std=1, **k: x.copy_(
+        mean + std * _like("normal", x, **k)
+    ),
+    aten.rand.default: functools.partial(_fresh, "uniform"),
+    aten.rand_like.default: functools.partial(_like, "uniform"),
+    aten.randint.default: functools.partial(_randint, 0),
+    aten.randint.low: _randint,
+    aten.randn.default: functools.partial(_fresh, "normal"),
+    aten.randn_like.default: functools.partial(_like, "normal"),
+    aten.randperm.default: lambda n, dtype=torch.int64, **_: (
+        _random("bits", [n]).argsort().to(dtype)
+    ),
+    aten.uniform_.default: lambda x, low=0, high=1, **k: x.copy_(
+        low + (high - low) * _like("uniform", x, **k)
+    ),
+}
+
+
+@functools.cache
+def table() -> internals.Table:
+    fallbacks = {op: f for op, f in internals.other_decompositions().items() if not ops.has(op)}
+    core = {op: f for op, f in internals.core_decompositions().items() if not ops.is_own(op)}
+    return fallbacks | core | internals.decompositions_of(_BETTER_IN_PYTORCH) | _RANDOM_OPS

@@ -1,0 +1,145 @@
+"""A module's cache of programs, and their place in PyTorch's autograd."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from systola._error import Error
+from systola._executable import Executable
+from systola._options import Options
+from systola._torch import arrays, decompositions, state, trace
+from systola._torch.programs import Programs
+from systola._torch.trace import Call, Trace
+from systola._torch.trees import Tensors
+
+# Each holds its programs' temporaries, so a module that meets ever new shapes drops the oldest.
+_MOST_TRACES = 64
+
+
+class _OnSystola(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, runner: "ModuleRunner", programs: Programs, *tensors: Any) -> Any:
+        graph, name = programs.trace.graph, programs.trace.name
+        given = dict(zip(graph.inputs, tensors, strict=True)) | graph.captured
+        ctx.runner, ctx.programs = runner, programs
+        ctx.seed = arrays.new_seed() if graph.is_random else None
+        with graph.settings():
+            program = programs.forward
+            values = program(
+                {x: arrays.from_torch(given[x], name) for x in program.given}, ctx.seed
+            )
+        runner.last["forward"] = program.last_run()
+        for node, update in graph.updates.items():
+            given[node].copy_(arrays.view(values[update]))
+        ctx.save_for_backward(
+            *(arrays.view(values[x]) if x in values else given[x] for x in programs.saved)
+        )
+        outputs = [arrays.to_torch(values[y], y.meta["val"].dtype) for y in graph.outputs]
+        ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(
+            *(y for y, has in zip(outputs, programs.trace.differentiable, strict=True) if not has)
+        )
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        programs: Programs = ctx.programs
+        graph, name = programs.trace.graph, programs.trace.name
+        if programs.trace.backward_failure is not None:
+            raise programs.trace.backward_failure
+        if torch.is_grad_enabled():
+            raise Error(
+                f"{name}: error: create_graph=True cannot reach into a module on Systola\n"
+                "hint: take that gradient inside forward, with torch.autograd.grad"
+            )
+        present = frozenset(i for i in graph.cotangents if cotangents[i] is not None)
+        given = dict(zip(programs.saved, ctx.saved_tensors, strict=True))
+        given |= {graph.cotangents[i]: cotangents[i] for i in present}
+        with graph.settings():
+            program = programs.backward(present)
+            values = program(
+                {x: arrays.from_torch(given[x], name) for x in program.given}, ctx.seed
+            )
+        ctx.runner.last["backward"] = program.last_run()
+        gradients = [values.get(graph.gradients.get(i)) for i in range(len(graph.inputs))]
+        return (
+            None,
+            None,
+            *(
+                None if gradient is None else arrays.to_torch(gradient, x.meta["val"].dtype)
+                for gradient, x in zip(gradients, graph.inputs, strict=True)
+            ),
+        )
+
+
+class ModuleRunner:
+    def __init__(self, module: Any, options: Options) -> None:
+        name = type(module).__name__
+        if isinstance(module, torch.jit.ScriptModule) or "forward" in vars(module):
+            raise Error(
+                f"{name}: error: its forward was replaced, as by torch.compile or TorchScript\n"
+                "hint: give systola.jit the original module"
+            )
+        if options.get("devices") or options.get("topology"):
+            raise Error(
+                f"{name}: error: a module runs on one device\nhint: leave out devices= and topology="
+            )
+        decompositions.table()  # Finds now that torchax is missing.
+        self.module = module
+        self.options = options
+        self.last: dict[str, Executable] = {}
+        self._cache: dict[Hashable, Programs] = {}
+
+    def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if trace.is_under_way():  # It becomes part of the outer module's program.
+            return self.module.forward(*args, **kwargs)
+        call = Call(self.module, args, kwargs)
+        programs = self._programs(call)
+        # An attribute may hold a result of an earlier call, whose graph autograd must not enter.
+        trained = programs.trace.graph.gradients
+        inputs = [
+            x if i in trained or x.is_leaf else x.detach() for i, x in enumerate(call.tensors)
+        ]
+        outputs = _OnSystola.apply(self, programs, *inputs)
+        for place, output in programs.trace.overwritten.items():
+            call.tensors[place].copy_(outputs[output])
+        returned, states, arguments = programs.trace.result.fill([*call.tensors, *outputs])
+        for place, fields in states.items():
+            state.write(call.modules[place], fields)
+        for name, changed in arguments.items():
+            state.overwrite(call.arguments[name], changed)
+        return returned
+
+    def executable(self, args: Sequence[Any], kwargs: dict[str, Any], training: bool) -> Executable:
+        with torch.set_grad_enabled(training):
+            call = Call(self.module, args, kwargs)
+        programs = self._programs(call)
+        with programs.trace.graph.settings():
+            return programs.training() if training else programs.forward.executable()
+
+    def for_batch(self, args: Sequence[Any], batch: Any) -> tuple[Executable, int]:
+        """The program that takes one batch of a `DataLoader`, and the batch's bytes."""
+        kwargs = dict(batch) if isinstance(batch, Mapping) else {}
+        items = [] if kwargs else batch if isinstance(batch, tuple | list) else [batch]
+        executable = self.executable([*args, *items], kwargs, self.module.training)
+        found = Tensors()
+        found.split((items, kwargs))
+        return executable, sum(t.numel() * arrays.dtype_of(t.dtype).itemsize for t in found.all())
+
+    def last_run(self, direction: str) -> Executable:
+        if direction not in self.last:
+            raise Error(
+                f"{type(self.module).__name__}: error: no {direction} pass has run yet\n"
+                "hint: run one, or estimate it"
+            )
+        return self.last[direction]
+
+    def _programs(self, call: Call) -> Programs:
+        key = call.key()
+        with trace.lock:
+            if key not in self._cache:
+                self._cache[key] = Programs(Trace(call), self.options)
+                if len(self._cache) > _MOST_TRACES:
+                    del self._cache[next(iter(self._cache))]
+            return self._cache[key]

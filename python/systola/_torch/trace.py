@@ -1,0 +1,223 @@
+"""Runs a module's Python once, on tensors without values, and records all that it does."""
+
+import functools
+import pickle
+import threading
+import traceback
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from systola._error import Error
+from systola._torch import decompositions, internals, scopes, state
+from systola._torch.graph import Graph
+from systola._torch.sources import COTANGENT
+from systola._torch.trees import Skeleton, Tensors
+
+# Tracing lends a module other tensors, and changes settings that PyTorch keeps for all threads.
+lock = threading.RLock()
+
+_LIBRARIES = (Path(torch.__file__).parent, Path(__file__).parent)
+
+
+def is_under_way() -> bool:
+    return internals.graph_being_recorded() is not None
+
+
+def _split(tensors: Tensors, value: Any, name: str, what: str) -> Skeleton:
+    try:
+        return tensors.split(value)
+    except (pickle.PicklingError, TypeError, RecursionError) as error:
+        raise Error(
+            f"{name}: error: cannot find the tensors in its {what}: {error}\n"
+            "hint: use tensors and objects that can be pickled"
+        ) from error
+
+
+class Call:
+    """A module as it is now, and its arguments."""
+
+    def __init__(self, module: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        self.name = type(module).__name__
+        self.modules = list(module.modules())
+        self.arguments = dict(enumerate(args)) | kwargs
+        found = Tensors()
+        with lock:
+            states = [state.read(m) for m in self.modules]
+        self.skeleton = _split(found, (states, self.arguments), self.name, "arguments")
+        self.tensors = found.all()
+        self.with_gradients = torch.is_grad_enabled()
+        for tensor in self.tensors:
+            if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
+                raise Error(
+                    f"{self.name}: error: it has a sparse, nested or quantised tensor\n"
+                    "hint: give dense tensors, padded to one shape"
+                )
+
+    def key(self) -> Hashable:
+        """Equal for two calls that trace alike."""
+        return (
+            self.skeleton.key,
+            tuple((t.shape, t.dtype, t.requires_grad, t.is_leaf) for t in self.tensors),
+            tuple((id(m), *m._forward_pre_hooks, *m._forward_hooks) for m in self.modules),
+            self.with_gradients,
+            torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"),
+            torch.get_default_dtype(),
+        )
+
+
+def _blame(error: BaseException, name: str) -> str:
+    """The innermost line that is neither PyTorch's nor this package's."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        if frame.filename != "<string>" and not any(map(path.is_relative_to, _LIBRARIES)):
+            return f"{frame.filename}:{frame.lineno}"
+    return name
+
+
+def _like(tensor: Any) -> Any:
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+
+
+class _Replay(torch.fx.Interpreter):
+    def run_node(self, node: Any) -> Any:
+        value = super().run_node(node)
+        scopes.label(scopes.of(node))
+        return value
+
+
+def _without_writes(traced: Any, tensors: list[Any]) -> Any:
+    """The same graph with no op in place, but for a last `copy_` into each input that changes."""
+    if not any(
+        getattr(n.target, "_schema", None) and n.target._schema.is_mutable
+        for n in traced.graph.nodes
+    ):
+        return traced
+    replay = _Replay(traced)
+    replay.extra_traceback = False
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        pure = torch.func.functionalize(lambda inputs: replay.run(*inputs))
+        return internals.record(pure, list(map(_like, tensors)), decompositions.table())
+
+
+class Trace:
+    """`result` is filled with the call's tensors and then the graph's outputs. It holds what the
+    module returned, its changed attributes, and its changed arguments."""
+
+    result: Skeleton
+
+    def __init__(self, call: Call) -> None:
+        self.name = call.name
+        # Each input with a gradient that is written in place, and the output that is its new value.
+        self.overwritten: dict[int, int] = {}
+        self.backward_failure: Exception | None = None
+        self._keep_alive = call.skeleton, call.modules  # The key holds their addresses.
+        try:
+            with (
+                lock,
+                state.restored(call.modules),
+                torch.inference_mode(False),
+                torch.set_grad_enabled(call.with_gradients),
+                internals.shapes_only(),
+            ):
+                leaves = [_like(t).requires_grad_(t.requires_grad) for t in call.tensors]
+                run = functools.partial(self._run, call)
+                traced = internals.record(run, leaves, decompositions.table())
+                self.graph = Graph(_without_writes(traced, leaves), self.name)
+        except RuntimeError as error:
+            if not internals.needs_values(error):
+                raise
+            raise Error(
+                f"{_blame(error, self.name)}: error: this needs a tensor's values, which are not "
+                f"known while {self.name} is compiled\nhint: use torch.where in place of `if` or a "
+                "boolean index, and call .item() outside the module"
+            ) from error
+        self._check_captured(call)
+
+    def _check_captured(self, call: Call) -> None:
+        for node, tensor in self.graph.captured.items():
+            if (
+                internals.is_fake(tensor)
+                or node in self.graph.updates
+                or (tensor.requires_grad and call.with_gradients)
+            ):
+                raise Error(
+                    f"{self.name}: error: it trains or changes a tensor of shape "
+                    f"{list(tensor.shape)} that is neither its own nor an argument\n"
+                    "hint: register the tensor as a parameter or a buffer, or pass it in"
+                )
+
+    def _run(self, call: Call, leaves: Sequence[Any]) -> list[Any]:
+        # Autograd lets an op write in place only what is not a leaf.
+        inputs = [x if t.is_leaf else x.clone() for x, t in zip(leaves, call.tensors, strict=True)]
+        before = [(x._version, internals.storage_of(x)) for x in inputs]
+        names = scopes.Scopes()
+        with names.forward(call.modules[0]):
+            result = self._forward(call, inputs)
+        found = Tensors(inputs)
+        self.result = _split(found, result, self.name, "result")
+        outputs = found.all()[len(inputs) :]
+        for i, (x, (version, storage)) in enumerate(zip(inputs, before, strict=True)):
+            if internals.storage_of(x) != storage:
+                raise Error(
+                    f"{self.name}: error: it assigns to a tensor's .data\n"
+                    "hint: use tensor.copy_(value) under torch.no_grad()"
+                )
+            if x._version != version and x.grad_fn is not None:
+                self.overwritten[i] = len(outputs)
+                outputs.append(x)
+        self.differentiable = [y.requires_grad and call.with_gradients for y in outputs]
+        return [*outputs, *self._backward(outputs, leaves, names)]
+
+    def _forward(self, call: Call, inputs: list[Any]) -> Any:
+        states, arguments = call.skeleton.fill(inputs)
+        known = Tensors(inputs)
+
+        def contents(values: dict[Any, Any]) -> dict[Any, Hashable]:
+            return {name: known.split(value).key for name, value in values.items()}
+
+        def changes(values: dict[Any, Any], before: dict[Any, Hashable]) -> dict[Any, Any]:
+            now = contents({name: values[name] for name in before if name in values})
+            return {name: values[name] for name in now if now[name] != before[name]}
+
+        for module, fields in zip(call.modules, states, strict=True):
+            state.write(module, fields)
+        old_fields = list(map(state.everything, call.modules))
+        old_states, old_arguments = list(map(contents, states)), contents(arguments)
+        returned = call.modules[0].forward(
+            *(value for name, value in arguments.items() if isinstance(name, int)),
+            **{name: value for name, value in arguments.items() if isinstance(name, str)},
+        )
+        changed = {}
+        for i, module in enumerate(call.modules):
+            fields, old = state.everything(module), old_fields[i]
+            assigned = {
+                name: value
+                for name, value in fields.items()
+                if name not in old_states[i] and (name not in old or value is not old[name])
+            }
+            if update := assigned | changes(fields, old_states[i]):
+                changed[i] = update
+        return returned, changed, changes(arguments, old_arguments)
+
+    def _backward(
+        self, outputs: list[Any], leaves: Sequence[Any], names: scopes.Scopes
+    ) -> list[Any]:
+        roots = {i: y for i, y in enumerate(outputs) if self.differentiable[i]}
+        trained = [x for x in leaves if x.requires_grad]
+        if not roots or not trained:
+            return [None] * len(leaves)
+        cotangents = [COTANGENT(i, list(map(int, y.shape)), y.dtype) for i, y in roots.items()]
+        try:
+            with names.backward(list(roots.values())), torch.autocast("cpu", enabled=False):
+                gradients = iter(
+                    torch.autograd.grad(
+                        list(roots.values()), trained, cotangents, allow_unused=True
+                    )
+                )
+        except RuntimeError as error:  # As in PyTorch, only a call of `backward` fails.
+            self.backward_failure = error
+            return [None] * len(leaves)
+        return [next(gradients) if x.requires_grad else None for x in leaves]

@@ -1,0 +1,71 @@
+"""The lowerings that are not torchax's, and the layers that the zoo does not use."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from parity import Of, assert_matches
+from torch import nn
+
+
+def writes_through_views(x):
+    y = (x * 2).transpose(1, 3)
+    y[:, 0] = x[:, 0, 0, None, :3].sin()
+    y[0, 1:, ::2] *= 3
+    y.diagonal(dim1=1, dim2=2).add_(1)
+    return y, y[1].square()
+
+
+FUNCTIONS = {
+    "max pools": lambda x: (
+        F.max_pool2d(x, 3, 2, 1),
+        F.max_pool2d(x.round(), 2),  # With ties.
+        F.max_pool2d(x, 2, 2, dilation=2, ceil_mode=True),
+        F.max_pool3d(x, 2),
+        F.adaptive_max_pool2d(x, (3, 4), return_indices=True),
+        F.adaptive_max_pool1d(x[0], 1),
+    ),
+    "average pools": lambda x: (
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, count_include_pad=False),
+        F.avg_pool3d(x, 2),
+        F.adaptive_avg_pool2d(x, (3, 4)),
+    ),
+    "pads": lambda x: [
+        F.pad(x, (1, 2, 2, 0), mode) for mode in ("replicate", "reflect", "circular")
+    ],
+    "resizes": lambda x: [F.interpolate(x, (9, 4), mode=m) for m in ("nearest", "bilinear")],
+    "slices": lambda x: (
+        x[:, 1:, ::3, -2:],
+        x[..., 9:],
+        x.flip(1),
+        x.unfold(3, 3, 2),
+        x.roll(1, 2),
+    ),
+    "indices": lambda x: (
+        x.gather(3, x[:, :2].argsort(3)[..., :2]),
+        x.take(torch.tensor([1, 1, 5])),
+        x[:, torch.tensor([2, 0, 2])],
+        x.masked_scatter(x > 0, x.flip(0)),
+        x.topk(2),
+    ),
+    "writes through views": writes_through_views,
+    "integers": lambda x: (x.long() // 2, x.long() % 3, x.long() / 2, torch.arange(1, 2, 0.3)),
+    "activations": lambda x: [
+        f(x) for f in (F.elu, F.selu, F.mish, F.softplus, F.hardswish, torch.sgn)
+    ],
+}
+LAYERS = {
+    "grouped": lambda: nn.Conv2d(3, 6, (2, 3), (2, 1), 1, 2, groups=3),
+    "transposed": lambda: nn.ConvTranspose2d(3, 6, 3, (2, 1), 1, 1, groups=3, dilation=2),
+    "group norm": lambda: nn.GroupNorm(1, 3),
+    "instance norm": lambda: nn.InstanceNorm2d(3, affine=True, track_running_stats=True),
+    "spectral norm": lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(7, 3)),
+    "lstm": lambda: nn.Sequential(nn.Flatten(2), nn.LSTM(42, 4, bidirectional=True)),
+    "gru": lambda: nn.Sequential(nn.Flatten(2), nn.GRU(42, 4)),
+}
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, *LAYERS])
+def test_matches_pytorch(name):
+    torch.manual_seed(0)
+    module = LAYERS[name]() if name in LAYERS else Of(lambda _, x: FUNCTIONS[name](x))
+    assert_matches(module, (2 * torch.randn(2, 3, 6, 7)).requires_grad_())
