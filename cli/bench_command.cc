@@ -7,6 +7,7 @@
 #include "cli/job.h"
 #include "cli/pod_choice.h"
 #include "cli/pod_report.h"
+#include "cli/profile_files.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/settings.h"
@@ -30,6 +31,7 @@ struct Bench {
   std::optional<InfeedReport> infeed;
   std::string subject;
   std::optional<models::TrainRate> training;
+  int64_t last_step_tokens = 0;  // Of the workload that ran last, which is the one profiled.
 };
 
 class BenchCommand final : public Command {
@@ -58,6 +60,7 @@ class BenchCommand final : public Command {
     AddSeed(flags, options, "For the random weights (default: 0)");
     AddKernelsFlag(flags, options);
     flags.Value("--dump", "DIR", &options.dump, "The HLO after each pass, and the kernels");
+    AddProfileFlags(flags, options);
     AddQueueFlags(flags, options);
     AddCompileFlags(flags, options);
     AddEngineFlags(flags, options);
@@ -66,6 +69,7 @@ class BenchCommand final : public Command {
   absl::Status Run() override {
     ASSIGN_OR_RETURN(const Chip chip, ChooseChip(options));
     RETURN_IF_ERROR(CheckFlagsSuitWorkload());
+    RETURN_IF_ERROR(CheckProfile());
     const int threads = Workers(RunOptionsOf(options).threads).count();
     Report report{
         .json = {{"chip", chip.name()}, {"simd", CurrentSimdTarget()}, {"threads", threads}}};
@@ -77,7 +81,14 @@ class BenchCommand final : public Command {
     }
     ASSIGN_OR_RETURN(const int devices, CountDevices(options, chip));
     if (devices == 1 && !IsFirstRank()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Bench bench, BenchModel(chip, devices));
+    models::SessionOptions session = SessionOptionsOf(options, chip);
+    std::optional<std::pair<Program, Timeline>> last_run;
+    if (options.wants_profile()) {
+      session.run.observer = [&](const Program& program, const Timeline& timeline) {
+        last_run.emplace(program, timeline);
+      };
+    }
+    ASSIGN_OR_RETURN(const Bench bench, BenchModel(session, devices));
     report.text = absl::StrCat(bench.subject, "\n");
     if (bench.infeed) {
       report.Line("host",
@@ -103,6 +114,13 @@ class BenchCommand final : public Command {
       AddKernels(*bench.training->program.executable(), bench.training->timeline, options.kernels,
                  report);
     }
+    if (last_run) {
+      profiler::Subject subject =
+          SubjectOf(absl::StrCat("bench ", bench.rates.back().workload, ": ", bench.subject),
+                    last_run->first, last_run->second);
+      subject.tokens_per_step = static_cast<double>(bench.last_step_tokens);
+      RETURN_IF_ERROR(WriteProfileFiles(options, subject, report));
+    }
     report.Print(options.json);
     return absl::OkStatus();
   }
@@ -124,11 +142,18 @@ class BenchCommand final : public Command {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Bench> BenchModel(const Chip& chip, int devices) const {
+  absl::Status CheckProfile() const {
+    ASSIGN_OR_RETURN(const std::vector<PodOptions> pods, ChoosePods(options));
+    if (pods.size() <= 1 || !options.wants_profile()) return CheckProfileFiles(options, {model_});
+    return BadUsage(
+        "error: a profile is of one pod\nhint: profile each by itself, and compare two with "
+        "`systola diff`");
+  }
+
+  absl::StatusOr<Bench> BenchModel(const models::SessionOptions& session, int devices) const {
     ASSIGN_OR_RETURN(models::Checkpoint model, model_.empty()
                                                    ? models::RandomCheckpoint({}, options.seed)
                                                    : models::ModelToTime(model_, options.seed));
-    const models::SessionOptions session = SessionOptionsOf(options, chip);
     if (workload_ == "train") return BenchTraining(std::move(model), devices, session);
     const int64_t context = model.config.context;
     const models::WorkloadSize prefill{batch_,
@@ -140,6 +165,8 @@ class BenchCommand final : public Command {
                                           ? *sequence_
                                           : std::min(sequence_.value_or(kDecodeTokens), room)};
     Bench bench{.subject = absl::StrCat(ModelName(), ", batch ", batch_)};
+    const int64_t decoded = decode.sequence > 1 ? 1 : models::kDecodePrompt;
+    bench.last_step_tokens = batch_ * (workload_ == "decode" ? decoded : prefill.sequence);
     const auto wanted = [&](std::string_view name) {
       return workload_.empty() || workload_ == name;
     };
@@ -170,7 +197,11 @@ class BenchCommand final : public Command {
     ASSIGN_OR_RETURN(
         const models::TrainRate rate,
         models::TimeTraining(std::move(model), size, devices, FeedsOf(options), session));
-    return Bench{{rate.stream.rate}, rate.stream.infeed, TrainSubject(size), rate};
+    return Bench{{rate.stream.rate},
+                 rate.stream.infeed,
+                 TrainSubject(size),
+                 rate,
+                 size.batch * size.sequence * devices};
   }
 
   absl::Status EstimateTraining(const Chip& chip, Report& report) const {

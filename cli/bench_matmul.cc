@@ -8,6 +8,7 @@
 #include "base/median.h"
 #include "cli/pod_choice.h"
 #include "cli/pod_report.h"
+#include "cli/profile_files.h"
 #include "cli/progress.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"
@@ -24,12 +25,12 @@ constexpr ShardedMatmul kUsual[] = {
     {2048, 2048, 2048}, {4096, 4096, 4096}, {512, 768, 3072}, {8, 768, 50257}};
 constexpr int64_t kLongestSide = int64_t{1} << 30;
 
-// The median after a run to warm up, whose result is checked.
+// The median after a run to warm up, whose result is checked. `timeline` becomes the last run's.
 absl::StatusOr<double> WallSeconds(const ShardedMatmul& matmul, const Program& program,
-                                   const Options& options) {
+                                   const Options& options, Timeline& timeline) {
   RunOptions run = RunOptionsOf(options);
   run.per_device = true;
-  run.time_kernels = false;
+  run.time_kernels = options.wants_profile();
   const DeviceRange own = run.ranks != nullptr ? run.ranks->OwnDevices(program.devices())
                                                : DeviceRange{0, program.devices()};
   const int64_t bytes_each =
@@ -42,6 +43,7 @@ absl::StatusOr<double> WallSeconds(const ShardedMatmul& matmul, const Program& p
     ASSIGN_OR_RETURN(const Outcome outcome, runner->Run(operands));
     if (i == 0) RETURN_IF_ERROR(CheckProduct(matmul, own, outcome.results));
     if (i > 0) times.push_back(outcome.timeline.wall_seconds);
+    timeline = outcome.timeline;
   }
   return Median(times);
 }
@@ -81,16 +83,18 @@ class MatmulTable {
     compile.pod = pod;
     ASSIGN_OR_RETURN(hlo::Module module, matmul.Module());
     ASSIGN_OR_RETURN(const Program program, Program::Compile(std::move(module), compile));
-    const Timeline timeline = program.Estimate();
+    Timeline timeline = program.Estimate();
     const double gflop = 1e-9 * matmul.flops();
     Json result = {{"workload", row[0]},
                    {"value", nullptr},
                    {"unit", "GFLOP/s"},
                    {"device_value", gflop / timeline.device.seconds}};
     if (!options_.estimate_only) {
-      ASSIGN_OR_RETURN(const double seconds, WallSeconds(matmul, program, options_));
+      ASSIGN_OR_RETURN(const double seconds, WallSeconds(matmul, program, options_, timeline));
       result["value"] = gflop / seconds;
+      timeline.wall_seconds = seconds;
     }
+    if (options_.wants_profile()) subject_ = SubjectOf("bench " + row[0], program, timeline);
     row.insert(row.end(), {options_.estimate_only ? "" : FormatRate(result["value"]),
                            FormatRate(result["device_value"]), "GFLOP/s"});
     AddWhy(matmul, *program.executable(), timeline, row, result);
@@ -99,7 +103,7 @@ class MatmulTable {
     return absl::OkStatus();
   }
 
-  void Finish() {
+  absl::Status Finish() {
     std::vector<std::string> heading = {
         "workload",
         options_.estimate_only
@@ -118,6 +122,7 @@ class MatmulTable {
     heading.resize(rows_[0].size());
     rows_.insert(rows_.begin(), std::move(heading));
     report_.Table(rows_, "lrrlrlllrrr");
+    return subject_ ? WriteProfileFiles(options_, *subject_, report_) : absl::OkStatus();
   }
 
  private:
@@ -146,6 +151,7 @@ class MatmulTable {
   const Chip& chip_;
   Report& report_;
   std::vector<std::vector<std::string>> rows_;
+  std::optional<profiler::Subject> subject_;
 };
 
 }  // namespace
@@ -161,6 +167,7 @@ absl::Status BenchMatmuls(const Options& options, const Chip& chip, const std::s
     }
     matmuls = {{sides[0], sides[1], sides[2]}};
   }
+  if (options.wants_profile()) matmuls.resize(1);
   ASSIGN_OR_RETURN(const std::vector<PodOptions> chosen, ChoosePods(options));
   std::vector<std::optional<PodOptions>> pods(chosen.begin(), chosen.end());
   if (pods.empty()) pods.emplace_back();
@@ -171,8 +178,7 @@ absl::Status BenchMatmuls(const Options& options, const Chip& chip, const std::s
   for (const ShardedMatmul& matmul : matmuls) {
     for (const std::optional<PodOptions>& pod : pods) RETURN_IF_ERROR(table.Add(matmul, pod));
   }
-  table.Finish();
-  return absl::OkStatus();
+  return table.Finish();
 }
 
 }  // namespace systola::cli

@@ -15,6 +15,7 @@ std::unique_ptr<Command> MakeBench();
 std::unique_ptr<Command> MakeTrain();
 std::unique_ptr<Command> MakePrepare();
 std::unique_ptr<Command> MakeOverlap();
+std::unique_ptr<Command> MakeDiff();
 std::unique_ptr<Command> MakeChips();
 
 }  // namespace systola::cli

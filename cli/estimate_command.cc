@@ -7,6 +7,7 @@
 #include "cli/chip_choice.h"
 #include "cli/commands.h"
 #include "cli/pod_choice.h"
+#include "cli/profile_files.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"
@@ -183,18 +184,31 @@ class EstimateCommand final : public Command {
                "The trips of each loop that cannot be analysed (default: 1)")
         .Between(0, 1e15);
     flags.Switch("--csv", &csv_, "Print a row of CSV for each chip").Excludes("--json");
+    AddProfileFlags(flags, options);
+    AddResidentFlag(flags, options);
     AddCompileFlags(flags, options);
     AddPodFlags(flags, options);
   }
 
   absl::Status Run() override {
+    RETURN_IF_ERROR(CheckProfileFiles(options));
     ASSIGN_OR_RETURN(ProgramChoice choice, ChooseProgram(options));
     ASSIGN_OR_RETURN(const std::vector<PodOptions> pods, ChoosePods(options));
-    if (choice.chips.size() > 1 || pods.size() > 1 || csv_)
-      return PrintSweep(choice, options, trip_count_, csv_);
+    if (choice.chips.size() > 1 || pods.size() > 1 || csv_) {
+      if (!options.wants_profile()) return PrintSweep(choice, options, trip_count_, csv_);
+      return BadUsage(
+          "error: a profile is of one chip and one pod, with no --csv\nhint: profile each by "
+          "itself, and compare two with `systola diff`");
+    }
     ASSIGN_OR_RETURN(const Program program, LoadProgram(std::move(choice), options));
     const isa::Executable& executable = *program.executable();
-    ReportOf(executable, Estimate(executable, trip_count_), options).Print(options.json);
+    const Timeline timeline = Estimate(executable, trip_count_);
+    Report report = ReportOf(executable, timeline, options);
+    if (options.wants_profile()) {
+      RETURN_IF_ERROR(
+          WriteProfileFiles(options, SubjectOf(options, "estimate", program, timeline), report));
+    }
+    report.Print(options.json);
     return absl::OkStatus();
   }
 

@@ -27,6 +27,7 @@ constexpr std::unique_ptr<Command> (*kCommands[])() = {
     MakeTrain,     //
     MakePrepare,   //
     MakeOverlap,   //
+    MakeDiff,      //
     MakeChips,     //
 };
 

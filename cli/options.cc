@@ -79,4 +79,16 @@ void AddKernelsFlag(Flags& flags, Options& options) {
   flags.Value("--kernels", "N", &options.kernels, "List the N costliest kernels").Between(0, 1e9);
 }
 
+void AddProfileFlags(Flags& flags, Options& options) {
+  flags.Value("--profile", "FILE.html", &options.profiles,
+              "Write a report of where the time goes, or its figures to a .json; may be repeated");
+  flags.Value("--trace", "FILE.json", &options.trace, "Write a trace that Perfetto opens");
+  flags.Value("--tables", "DIR", &options.tables, "Write the profile's tables as CSV");
+}
+
+void AddResidentFlag(Flags& flags, Options& options) {
+  flags.Switch("--resident", &options.resident,
+               "For the profile: the arguments and results stay on the device between calls");
+}
+
 }  // namespace systola::cli

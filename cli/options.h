@@ -66,5 +66,7 @@ void AddRandomConstants(Flags& flags, Options& options);
 void AddEngineFlags(Flags& flags, Options& options);
 void AddQueueFlags(Flags& flags, Options& options);
 void AddKernelsFlag(Flags& flags, Options& options);
+void AddProfileFlags(Flags& flags, Options& options);
+void AddResidentFlag(Flags& flags, Options& options);
 
 }  // namespace systola::cli

@@ -6,12 +6,14 @@
 #include "cli/commands.h"
 #include "cli/infeed_report.h"
 #include "cli/overlap_training.h"
+#include "cli/profile_files.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"
 #include "driver/feed_io.h"
 #include "driver/overlap.h"
 #include "infeed/replay.h"
+#include "profiler/step_order.h"
 #include "systolic/instruction_set.h"
 
 namespace systola::cli {
@@ -85,6 +87,7 @@ class OverlapCommand final : public Command {
         .Value("--batches", "N", &prediction_.batches,
                "How many to measure (default: 256, or as many as take 3 s)")
         .Between(1, 1e7);
+    AddProfileFlags(flags, options);
     AddQueueFlags(flags, options);
     AddCompileFlags(flags, options);
     AddPodFlags(flags, options);
@@ -92,6 +95,7 @@ class OverlapCommand final : public Command {
   }
 
   absl::Status Run() override {
+    RETURN_IF_ERROR(CheckProfileFiles(options, training_.Inputs()));
     if (options.given.contains("--batches")) prediction_.wall_seconds = HUGE_VAL;
     Feeds feeds = FeedsOf(options);
     ASSIGN_OR_RETURN(const Program program,
@@ -110,11 +114,23 @@ class OverlapCommand final : public Command {
     }
     AddSweep(infeed, report);
     AddInfeed(infeed, report);
+    if (options.wants_profile())
+      RETURN_IF_ERROR(WriteProfileFiles(options, ToProfile(program, infeed), report));
     report.Print(options.json);
     return absl::OkStatus();
   }
 
  private:
+  profiler::Subject ToProfile(const Program& program, const InfeedReport& infeed) {
+    options.resident = true;
+    profiler::Subject subject = SubjectOf(options, "overlap", program,
+                                          profiler::TimelineBehind(infeed, *program.executable()));
+    subject.tokens_per_step = training_.tokens_per_step();
+    if (options.program.empty()) subject.title = "overlap of " + training_.description();
+    subject.notes.push_back(absl::StrCat("The host: ", host_, "."));
+    return subject;
+  }
+
   absl::StatusOr<Program> OpenTraining(Feeds& feeds) {
     constexpr int64_t kTrainingStepsPerLoop = 100;
     if (!prediction_.host_seconds && !options.given.contains("--data")) {

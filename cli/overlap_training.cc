@@ -31,7 +31,13 @@ void OverlapTraining::AddFlags(Flags& flags) {
   add("--accumulate", "N", &recipe_.accumulate, "As for `train`").Between(1, 65536);
 }
 
-absl::StatusOr<Program> OverlapTraining::Open(const Options& options, Feeds& feeds) const {
+std::vector<std::string> OverlapTraining::Inputs() const {
+  std::vector<std::string> inputs = recipe_.data;
+  inputs.push_back(model_);
+  return inputs;
+}
+
+absl::StatusOr<Program> OverlapTraining::Open(const Options& options, Feeds& feeds) {
   models::Gpt2Config config;
   const std::string model = model_.empty() ? std::string(kDefaultModel) : model_;
   if (!model_.empty() || !recipe_.data.empty()) {
@@ -44,6 +50,9 @@ absl::StatusOr<Program> OverlapTraining::Open(const Options& options, Feeds& fee
   if (!options.precision.empty()) recipe.precision = options.precision;
   ASSIGN_OR_RETURN(recipe.devices, CountDevices(options, chip));
   ASSIGN_OR_RETURN(recipe, models::Settle(recipe, config.context));
+  tokens_per_step_ = recipe.tokens_per_step();
+  description_ = absl::StrCat(model_.empty() ? "GPT-2 small" : model_, ", training on ",
+                              recipe.batch, " x ", recipe.sequence, " tokens a device");
   if (!recipe.data.empty()) {
     const models::DataOptions data{.files = {recipe.data, recipe.field},
                                    .batch = recipe.accumulate * recipe.batch,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cli/options.h"
 #include "driver/program.h"
@@ -16,12 +17,19 @@ class OverlapTraining {
 
   // The training loop. If there is data, `feeds` gets one device's pipeline. No weight is read or
   // fetched.
-  absl::StatusOr<Program> Open(const Options& options, Feeds& feeds) const;
+  absl::StatusOr<Program> Open(const Options& options, Feeds& feeds);
+
+  std::vector<std::string> Inputs() const;
+  // After Open.
+  double tokens_per_step() const { return tokens_per_step_; }
+  const std::string& description() const { return description_; }
 
  private:
   std::string model_;
   std::string tokenizer_;
   models::Recipe recipe_;
+  double tokens_per_step_ = 0;
+  std::string description_;
 };
 
 }  // namespace systola::cli

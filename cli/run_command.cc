@@ -7,6 +7,7 @@
 #include "cli/infeed_report.h"
 #include "cli/job.h"
 #include "cli/numerics_report.h"
+#include "cli/profile_files.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "driver/feed_io.h"
@@ -147,6 +148,8 @@ class RunCommand final : public Command {
     flags.Switch("--stop-on-nan", &options.stop_on_nan,
                  "Fail at the first instruction that makes a NaN or an infinity");
     AddKernelsFlag(flags, options);
+    AddProfileFlags(flags, options);
+    AddResidentFlag(flags, options);
     AddCompileFlags(flags, options);
     AddPodFlags(flags, options);
     AddRandomConstants(flags, options);
@@ -154,6 +157,7 @@ class RunCommand final : public Command {
   }
 
   absl::Status Run() override {
+    RETURN_IF_ERROR(CheckProfileFiles(options));
     const double start = WallNow();
     ASSIGN_OR_RETURN(const Program program, LoadProgram(options));
     const bool on_pod = isa::RunsOnPod(*program.executable());
@@ -198,6 +202,16 @@ class RunCommand final : public Command {
     AddKernels(*program.executable(), outcome.timeline, options.kernels, report);
     report.text += numerics.text;
     report.json.update(numerics.json);
+    if (options.wants_profile()) {
+      options.resident = options.resident || repeat_ > 1;
+      profiler::Subject subject = SubjectOf(options, "run", program, std::move(outcome.timeline));
+      subject.timeline.wall_seconds = Median(wall_times);
+      if (repeat_ > 1) {
+        subject.notes.push_back(absl::StrCat("The wall time is the median of ", repeat_,
+                                             " runs. That of each kernel is from the last."));
+      }
+      RETURN_IF_ERROR(WriteProfileFiles(options, subject, report));
+    }
     report.Print(options.json);
     return absl::OkStatus();
   }

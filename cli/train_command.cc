@@ -6,6 +6,7 @@
 #include "cli/infeed_report.h"
 #include "cli/job.h"
 #include "cli/pod_report.h"
+#include "cli/profile_files.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "cli/settings_file.h"
@@ -64,6 +65,7 @@ class TrainCommand final : public Command {
                "Steps between printed lines; 0 is none (default: 10)")
         .Between(0, 1e9);
     flags.Value("--dump", "DIR", &options.dump, "The HLO after each pass, and the kernels");
+    AddProfileFlags(flags, options);
     AddPodFlags(flags, options);
     AddQueueFlags(flags, options);
     AddCompileFlags(flags, options);
@@ -75,6 +77,7 @@ class TrainCommand final : public Command {
   }
 
   absl::Status Run() override {
+    RETURN_IF_ERROR(CheckProfile());
     names_pod_ = options.given.contains("--devices") || options.given.contains("--topology");
     std::optional<models::Snapshot> stored;
     if (!request_.output.empty()) {
@@ -97,13 +100,44 @@ class TrainCommand final : public Command {
     if (options.given.contains("--field")) std::cerr << models::UnusedFieldNotice(files);
 
     ASSIGN_OR_RETURN(const models::TrainResult result, Train(std::move(start), chip));
-    ReportOf(result, recipe, chip).Print(options.json);
+    Report report = ReportOf(result, recipe, chip);
+    const absl::Status profiled = WriteProfile(result, recipe, report);
+    report.Print(options.json);
+    RETURN_IF_ERROR(profiled);
     // Under a launcher, a rank that died would take the one that saves with it.
     if (JobRanks() == nullptr) EndIfStopWasRequested();
     return absl::OkStatus();
   }
 
  private:
+  absl::Status CheckProfile() const {
+    if (options.wants_profile() && options.engine == "reference") {
+      return BadUsage(
+          "error: the reference engine keeps no account of its steps to profile\nhint: use the "
+          "fast engine");
+    }
+    std::vector<std::string> inputs = request_.recipe.data;
+    inputs.insert(inputs.end(), request_.recipe.validation_data.begin(),
+                  request_.recipe.validation_data.end());
+    inputs.insert(inputs.end(), {request_.model, config_});
+    return CheckProfileFiles(options, std::move(inputs));
+  }
+
+  absl::Status WriteProfile(const models::TrainResult& result, const models::Recipe& recipe,
+                            Report& report) const {
+    if (!options.wants_profile()) return absl::OkStatus();
+    if (!result.program) {
+      std::cerr << "note: there was no step left to train, so no profile is written\n";
+      return absl::OkStatus();
+    }
+    profiler::Subject subject =
+        SubjectOf(absl::StrCat("train ", request_.model.empty() ? request_.output : request_.model,
+                               " on ", recipe.batch, " x ", recipe.sequence, " tokens a device"),
+                  *result.program, result.timeline);
+    subject.tokens_per_step = recipe.tokens_per_step();
+    return WriteProfileFiles(options, subject, report);
+  }
+
   absl::StatusOr<models::TrainResult> Train(models::Snapshot start, const Chip& chip) {
     TrainProgress progress(start.record.recipe, chip.name(), options.queue_depth,
                            options.json ? 0 : log_every_);
@@ -132,8 +166,8 @@ class TrainCommand final : public Command {
                            {"step", step},
                            {"losses", result.losses},
                            {"validation", Json::array()},
-                           {"wall_seconds", result.wall_seconds},
-                           {"device_seconds", result.device.seconds}}};
+                           {"wall_seconds", result.timeline.wall_seconds},
+                           {"device_seconds", result.timeline.device.seconds}}};
     for (const models::Validation& each : result.validations) {
       report.json["validation"].push_back({{"step", each.step}, {"loss", each.loss}});
     }
@@ -147,17 +181,17 @@ class TrainCommand final : public Command {
                                         step < recipe.steps ? "; stopped as asked" : ""));
       report.Line("loss",
                   absl::StrFormat("%.4f, from %.4f", result.losses.back(), result.losses[0]));
-      report.Line("wall time", pace(result.wall_seconds));
-      report.Line("device time",
-                  absl::StrCat(pace(result.device.seconds), ", modelled for ", chip.name()));
+      report.Line("wall time", pace(result.timeline.wall_seconds));
+      report.Line("device time", absl::StrCat(pace(result.timeline.device.seconds),
+                                              ", modelled for ", chip.name()));
       AddAccuracy(chip, report);
-      AddPod(*result.executable, {.device = result.device}, report);
+      AddPod(*result.program->executable(), result.timeline, report);
     }
     report.Line("checkpoint",
                 request_.output.empty()
                     ? "none, as there is no --output"
                     : absl::StrCat(Printable(request_.output), ", at step ", result.saved_step));
-    if (result.infeed) AddInfeed(*result.infeed, report);
+    if (result.timeline.infeed) AddInfeed(*result.timeline.infeed, report);
     return report;
   }
 

@@ -5,10 +5,12 @@
 
 #include "cli/pod_choice.h"
 #include "cli/pod_report.h"
+#include "cli/profile_files.h"
 #include "cli/progress.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"
 #include "models/train/scaling.h"
+#include "profiler/step_order.h"
 
 namespace systola::cli {
 namespace {
@@ -65,6 +67,7 @@ absl::Status AddTrainScaling(const Options& options, const Chip& chip,
   std::vector<std::vector<std::string>> rows = {{"topology", "devices", "tokens/s", "efficiency",
                                                  "limit", "step", "compute", "links", "exposed",
                                                  "host", "fits"}};
+  std::optional<profiler::Subject> subject;
   for (const PodOptions& pod : pods) {
     ASSIGN_OR_RETURN(const isa::Pod whole, WholePod(pod, chip));
     recipe.devices = whole.devices();
@@ -75,12 +78,17 @@ absl::Status AddTrainScaling(const Options& options, const Chip& chip,
     const Json result = ResultOf(point, recipe, alone);
     rows.push_back(RowOf(result, point.step));
     report.json["results"].push_back(result);
+    if (!options.wants_profile()) continue;
+    subject = SubjectOf(
+        absl::StrCat("bench train, ", size.batch, " x ", size.sequence, " tokens a device"),
+        point.program, profiler::TimelineBehind(point.infeed, *point.program.executable()));
+    subject->tokens_per_step = recipe.tokens_per_step();
   }
   report.Line("times", absl::StrCat("modelled for ", Printable(chip.name()),
                                     "; the host's tokenising is timed on this CPU"));
   AddAccuracy(chip, report);
   report.Table(rows, "lrrrlrrrrrl");
-  return absl::OkStatus();
+  return subject ? WriteProfileFiles(options, *subject, report) : absl::OkStatus();
 }
 
 }  // namespace systola::cli

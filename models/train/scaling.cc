@@ -38,7 +38,8 @@ absl::StatusOr<ScalingPoint> EstimateTraining(const Gpt2Config& config, const Re
       .program = program,
       .step = StepCost(program),
       .host_seconds = infeed.device.host_seconds / static_cast<double>(infeed.batches),
-      .step_seconds = Replay(infeed.events, feeds.queue_depth, feeds.host_workers).batch_seconds};
+      .step_seconds = Replay(infeed.events, feeds.queue_depth, feeds.host_workers).batch_seconds,
+      .infeed = infeed};
   point.limit = std::max<std::pair<double, std::string_view>>(
                     {{point.step.seconds - point.step.exposed_link_seconds, "compute"},
                      {point.step.link_seconds, "links"},

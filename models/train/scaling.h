@@ -14,6 +14,7 @@ struct ScalingPoint {
   double step_seconds = 0;  // In a long run, with any wait for the host.
   // Which is busy for longest in a step: "compute", "links" or "host".
   std::string_view limit;
+  InfeedReport infeed;
 };
 
 // The CPU time that tokenising one device's batch of the built-in text takes here.

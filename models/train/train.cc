@@ -42,13 +42,12 @@ class Run {
     while (trainer_.step() < recipe_.steps && !last_.stop_requested) {
       last_outfeed_ = WallNow();
       ASSIGN_OR_RETURN(const Timeline timeline, trainer_.RunUntil(EndOfCall(), session.feeds()));
-      result_.wall_seconds += timeline.wall_seconds;
-      result_.device.Add(timeline.device, 1);
+      AddCall(result_.timeline, timeline);
       RETURN_IF_ERROR(AfterCall());
     }
     RETURN_IF_ERROR(CheckData());
-    result_.executable = trainer_.program().executable();
-    result_.infeed = session.Report();
+    result_.program = trainer_.program();
+    result_.timeline.infeed = session.Report();
     return std::move(result_);
   }
 

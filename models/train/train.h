@@ -46,10 +46,8 @@ struct TrainResult {
   std::vector<Validation> validations;
   int64_t saved_step = 0;  // 0 if there is no checkpoint.
   // Of the steps, without validation and saving.
-  double wall_seconds = 0;
-  Cost device;
-  std::shared_ptr<const isa::Executable> executable;  // Null if there was no step to do.
-  std::optional<InfeedReport> infeed;
+  Timeline timeline;
+  std::optional<Program> program;  // None if there was no step to do.
 };
 
 // From `start` to its recipe's last step or, soon after `should_stop`, to an earlier one; it saves

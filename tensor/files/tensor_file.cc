@@ -1,13 +1,12 @@
 #include "tensor/files/tensor_file.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <set>
 
 #include "absl/strings/match.h"
+#include "base/writable.h"
 #include "tensor/files/formats.h"
 
 namespace systola {
@@ -95,14 +94,7 @@ absl::Status WriteTensors(const std::string& path, std::span<const NamedTensor> 
 
 absl::Status CheckWritable(const std::string& path, std::span<const Shape> shapes) {
   RETURN_IF_ERROR(FormatFor(path, shapes).status());
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) {
-    return Error(path, ": error: cannot write: it is a folder\nhint: name a file");
-  }
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
-  if (access(folder.c_str(), W_OK) == 0) return absl::OkStatus();
-  return Error(path, ": error: cannot write: ", std::generic_category().message(errno),
-               "\nhint: check that the folder exists and is writable");
+  return CheckFileWritable(path);
 }
 
 absl::StatusOr<Tensor> TensorAs(const Tensor& tensor, ElementType wanted) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/program.h"
+
+namespace systola::profiler {
+
+// What the host sends to one device at each call of a program, and takes back.
+struct HostArrays {
+  // The arguments and results that are not updated in place.
+  static HostArrays NotDonated(const isa::Executable& executable);
+
+  double argument_bytes = 0;
+  double result_bytes = 0;
+};
+
+// What a profile is made from.
+struct Subject {
+  const isa::Executable& executable() const { return *program.executable(); }
+  const Chip& chip() const { return executable().chip(); }
+  // A step is one batch of the feed or, if there is none, one call.
+  double steps() const;
+  // On the device's clock, with any wait for the host.
+  double step_seconds() const;
+  double DeviceSecondsOf(int step) const;
+
+  std::string title;
+  Program program;
+  Timeline timeline;
+  double tokens_per_step = 0;  // Over all devices; 0 if it has none.
+  HostArrays host_arrays;
+  std::vector<std::string> notes;  // What the figures assume or leave out.
+};
+
+}  // namespace systola::profiler
