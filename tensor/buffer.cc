@@ -10,9 +10,6 @@
 namespace systola {
 namespace {
 
-constexpr size_t kCacheLine = 64;
-constexpr size_t kHugePage = size_t{2} << 20;
-
 std::shared_ptr<void> Allocate(size_t size) {
   const size_t alignment = size >= kHugePage ? kHugePage : kCacheLine;
   void* address = nullptr;
@@ -40,6 +37,7 @@ std::byte* Buffer::mutable_data() {
   if (version_ != 0) {
     version_ = 0;
     derived_.clear();
+    latest_derived_.reset();
   }
   return data_;
 }
@@ -54,13 +52,14 @@ uint64_t Buffer::version() {
 std::shared_ptr<const Buffer> Buffer::FindDerived(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   const auto found = derived_.find(key);
-  return found == derived_.end() ? nullptr : found->second;
+  return found == derived_.end() ? nullptr : found->second.lock();
 }
 
 void Buffer::StoreDerived(const std::string& key, std::shared_ptr<const Buffer> derived) {
   version();  // So that the next write clears the entry.
   const std::scoped_lock lock(mutex_);
-  derived_[key] = std::move(derived);
+  derived_[key] = derived;
+  latest_derived_ = std::move(derived);
 }
 
 }  // namespace systola

@@ -10,6 +10,9 @@
 
 namespace systola {
 
+inline constexpr int64_t kCacheLine = 64;
+inline constexpr int64_t kHugePage = 2 << 20;
+
 // Bytes in host memory, with a cache of what has been derived from them (packed weights).
 class Buffer {
  public:
@@ -27,7 +30,8 @@ class Buffer {
   // Never shared by two buffers, or by one buffer before and after a write.
   uint64_t version();
 
-  // What was stored under `key` since the last write, or null.
+  // What was stored under `key` since the last write, or null. The buffer keeps only the latest
+  // alive itself, and the others last while someone uses them.
   std::shared_ptr<const Buffer> FindDerived(const std::string& key);
   void StoreDerived(const std::string& key, std::shared_ptr<const Buffer> derived);
 
@@ -38,7 +42,8 @@ class Buffer {
   bool writable_;
   std::mutex mutex_;      // Guards what follows from concurrent readers.
   uint64_t version_ = 0;  // 0 until someone asks, which keeps repeated writes cheap.
-  std::map<std::string, std::shared_ptr<const Buffer>> derived_;
+  std::map<std::string, std::weak_ptr<const Buffer>> derived_;
+  std::shared_ptr<const Buffer> latest_derived_;
 };
 
 }  // namespace systola

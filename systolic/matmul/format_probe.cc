@@ -48,9 +48,10 @@ std::vector<float> MultiplyOnce(const MatmulFormat& format, const MicroKernel& k
                                 int repeats) {
   const int64_t chunks = depth / kChunk;
   const int64_t columns = kernel.panels * format.panel_width;
-  const int64_t panel_bytes = depth * format.panel_width * 2;
+  const int64_t panel_bytes = chunks * format.panel_chunk_bytes;
   Buffer packed_rows(rows * chunks * format.streamed_chunk_bytes);
-  Buffer packed_panels(kernel.panels * panel_bytes);
+  Buffer packed_panels(kernel.panels * (panel_bytes + chunks * format.most_overflow_bytes));
+  Overflow overflow = packed_panels.mutable_data() + kernel.panels * panel_bytes;
   for (int r = 0; r < rows; ++r) {
     format.from_f32.row(reinterpret_cast<const std::byte*>(streamed + r * depth), chunks, kHigh,
                         packed_rows.mutable_data() + r * format.streamed_chunk_bytes,
@@ -58,8 +59,8 @@ std::vector<float> MultiplyOnce(const MatmulFormat& format, const MicroKernel& k
   }
   for (int p = 0; p < kernel.panels; ++p) {
     format.from_f32.panel(reinterpret_cast<const std::byte*>(panels + p * format.panel_width),
-                          columns * 4, depth, kHigh,
-                          packed_panels.mutable_data() + p * panel_bytes);
+                          columns * 4, depth, kHigh, packed_panels.mutable_data() + p * panel_bytes,
+                          &overflow);
   }
   std::vector<float> sums(rows * columns);
   for (int i = 0; i < repeats; ++i) {

@@ -11,7 +11,6 @@ namespace {
 
 // Decoding streams every weight, and on small pages it waits for the TLB.
 int64_t InWholeHugePages(int64_t bytes) {
-  constexpr int64_t kHugePage = 2 << 20;
   return 2 * bytes > kHugePage ? RoundUp(bytes, kHugePage) : bytes;
 }
 
@@ -81,6 +80,7 @@ int64_t MatmulKernel::PanelOffset(Range cols) const {
 void MatmulKernel::PackAllPanels(const KernelContext& context, std::byte* out) const {
   const int64_t pieces = CeilDiv(plan_.cols.size, panel_packer_.block_cols());
   const int64_t slabs = CeilDiv(plan_.depth.size, panel_packer_.slab_depth());
+  Overflow overflow = out + AllPanelBytes();
   context.workers.Run(plan_.batch.size * slabs * pieces, [&](Workers::Share& share) {
     for (int64_t task = 0; share.Next(task);) {
       const int64_t batch = task / pieces / slabs;
@@ -88,7 +88,7 @@ void MatmulKernel::PackAllPanels(const KernelContext& context, std::byte* out) c
           FixedPiece(plan_.depth.size, panel_packer_.slab_depth(), task / pieces % slabs);
       const Range cols = FixedPiece(plan_.cols.size, panel_packer_.block_cols(), task % pieces);
       panel_packer_.Pack(share.scratch(), context.buffers, batch, depth, cols,
-                         out + batch * plan_.batch_panel_bytes() + PanelOffset(cols));
+                         out + batch * plan_.batch_panel_bytes() + PanelOffset(cols), &overflow);
     }
   });
 }
@@ -107,7 +107,10 @@ const std::byte* MatmulKernel::PreparePanels(const KernelContext& context) {
       // Fresh pages cost more than packing, so panels that nobody else wants any more are reused.
       cached_panels_.reset();
       if (packed_here_.use_count() != 1) {
-        packed_here_ = std::make_shared<Buffer>(InWholeHugePages(AllPanelBytes()));
+        // Overflow that is not needed is not touched, and so takes no memory.
+        const int64_t overflow =
+            plan_.batch.size * plan_.panel_count * plan_.chunks * plan_.format->most_overflow_bytes;
+        packed_here_ = std::make_shared<Buffer>(InWholeHugePages(AllPanelBytes() + overflow));
       }
       PackAllPanels(context, packed_here_->mutable_data());
       cached_panels_ = packed_here_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "systolic/kernels/matrix_program.h"
+#include "systolic/matmul/compact_formats.h"
 #include "systolic/matmul/passes.h"
 
 namespace systola {
@@ -22,6 +23,8 @@ constexpr int64_t kTasksPerThread = 8;
 // Multiply-adds, counting a few more for each value that is packed, that repay waking a thread.
 constexpr double kParallelWork = 1 << 17;
 constexpr double kPackingCost = 12;
+// Weights with fewer elements may well stay in the cache.
+constexpr int64_t kLeastCompactElements = 1 << 16;
 
 // The one read-only buffer that the operand is a function of, or -1.
 int CacheableBuffer(const isa::VectorProgram& operand, const HostPlanning& planning) {
@@ -45,6 +48,25 @@ bool IsInflated(const isa::VectorProgram& operand, double elements, const HostPl
     source_elements += static_cast<double>(bytes) / ByteWidth(isa::TypeOf(op));
   }
   return elements > 2 * source_elements;
+}
+
+// Whether all that the operand does is to convert small integers, without changing their values.
+bool HoldsBytes(const isa::VectorProgram& operand) {
+  using enum ElementType;
+  return std::ranges::all_of(operand.ops(), [](const isa::VectorOp& op) {
+    const ElementType type = isa::TypeOf(op);
+    if (op.code() == isa::VectorOp::LOAD) return type == kS8 || type == kS4 || type == kU4;
+    return op.code() == isa::VectorOp::RESULT ||
+           (op.code() == isa::VectorOp::CONVERT && (type == kF32 || type == kBf16 || type == kF16));
+  });
+}
+
+// A few rows wait for memory, so weights that are packed once are worth making smaller.
+const MatmulFormat& FormatForWeights(const MatmulFormat& plain, const isa::VectorProgram& weights,
+                                     int64_t elements, int64_t rows) {
+  if (elements < kLeastCompactElements || elements > kMostCompactElements) return plain;
+  if (rows <= ByteFormat().max_rows && HoldsBytes(weights)) return ByteFormat();
+  return rows <= TwelveBitFormat(plain).max_rows ? TwelveBitFormat(plain) : plain;
 }
 
 // In multiply-adds per batch, were `streamed` to stream past panels of `packed`.
@@ -93,6 +115,10 @@ MatmulPlan::MatmulPlan(const isa::Contraction& contraction, const HostPlanning& 
     passes.push_back(swapped ? Pass{pass.rhs, pass.lhs} : Pass{pass.lhs, pass.rhs});
   }
   parts = 1 + contraction.passes() / 3;
+  if (packed.cached_buffer >= 0 && parts == 1 && !imposed) {
+    format = &FormatForWeights(*format, swapped ? contraction.lhs() : contraction.rhs(),
+                               batch.size * depth.size * cols.size, rows.size);
+  }
   chunks = CeilDiv(depth.size, kChunk);
   panel_count = CeilDiv(cols.size, format->panel_width);
   cached_buffer = packed.cached_buffer;

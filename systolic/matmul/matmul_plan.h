@@ -55,8 +55,7 @@ struct MatmulPlan {
   int64_t block_chunks;
   int64_t threads;  // As many as have enough work.
 
-  int64_t panel_chunk_bytes() const { return kChunk * format->panel_width * 2; }
-  int64_t panel_bytes() const { return chunks * panel_chunk_bytes(); }
+  int64_t panel_bytes() const { return chunks * format->panel_chunk_bytes; }
   int64_t batch_panel_bytes() const { return parts * panel_count * panel_bytes(); }
   // Of the panels that lie together wherever they are packed.
   int64_t packed_panels() const {

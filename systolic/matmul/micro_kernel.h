@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -38,13 +39,17 @@ struct MicroKernel {
   int panels = 1;
 };
 
+// The free room after all the panels, for what a compact format cannot fit in a chunk's own place.
+using Overflow = std::atomic<std::byte*>;
+
 // From values of one type, which need not be aligned. Strides are in bytes.
 struct Packing {
   // Writes `chunks` chunks of one row, `chunk_stride` apart.
   void (*row)(const std::byte* values, int64_t chunks, Part part, std::byte* out,
               int64_t chunk_stride);
-  // Writes `depth` rows of panel_width values, as bf16.
-  void (*panel)(const std::byte* values, int64_t stride, int64_t depth, Part part, std::byte* out);
+  // Writes `depth` rows of panel_width values, in whole chunks.
+  void (*panel)(const std::byte* values, int64_t stride, int64_t depth, Part part, std::byte* out,
+                Overflow* overflow);
 };
 
 // A way to pack the operands, and the kernels that read it.
@@ -53,10 +58,12 @@ struct MatmulFormat {
   int max_rows;
   int64_t panel_width;
   int64_t streamed_chunk_bytes;
+  int64_t panel_chunk_bytes;
+  int64_t most_overflow_bytes = 0;  // Of a chunk.
 
   Packing from_f32;
   Packing from_bf16;  // Only of the high part.
-  // Of packed panels.
+  // Of packed panels, unless they are compact.
   bool (*all_finite)(const std::byte* panels, int64_t bytes);
 
   // By their number of rows. Few rows take several panels at once, to keep enough sums in flight.

@@ -28,7 +28,7 @@ class Caller {
                      kMaxLinesPerChunk)) {}
 
   const std::byte* PanelAt(int64_t panel, int64_t chunk) const {
-    return block_.panels + panel * plan_.panel_bytes() + chunk * plan_.panel_chunk_bytes();
+    return block_.panels + panel * plan_.panel_bytes() + chunk * plan_.format->panel_chunk_bytes;
   }
 
   void Call(const MicroKernel& kernel, Range rows, int64_t panel, Range chunks, bool accumulate,
@@ -71,7 +71,7 @@ void MultiplyChunks(const MatmulPlan& plan, const MatmulBlock& block, Range chun
   const int64_t short_rows = block.rows / groups;
   const int64_t tall_groups = block.rows % groups;
   const int64_t bytes_per_turn = chunks.count * kPanelLinesPerChunk * kCacheLine;
-  const int64_t turns = plan.panel_chunk_bytes() / (kPanelLinesPerChunk * kCacheLine);
+  const int64_t turns = plan.format->panel_chunk_bytes / (kPanelLinesPerChunk * kCacheLine);
   for (int64_t panel = 0; panel < block.panel_count;) {
     const bool wide = groups == 1 && panel + format.wide[short_rows].panels <= block.panel_count;
     const std::byte* const next_panel =

@@ -166,7 +166,7 @@ PanelPacker::PanelPacker(const isa::Contraction& contraction, const MatmulPlan& 
       cache_key_(plan.panel_source == PanelSource::kCached ? CacheKey(contraction, plan) : "") {}
 
 void PanelPacker::Pack(std::byte* scratch, std::byte* const* buffers, int64_t batch, Range depth,
-                       Range cols, std::byte* out) const {
+                       Range cols, std::byte* out, Overflow* overflow) const {
   for (int64_t c = 0; c < cols.count; c += block_.cols) {
     const Range block = FixedPiece(cols, block_.cols, c / block_.cols);
     const int64_t width = plan_.format->panel_width;
@@ -176,13 +176,13 @@ void PanelPacker::Pack(std::byte* scratch, std::byte* const* buffers, int64_t ba
          {Range{block.begin, whole}, Range{block.begin + whole, block.count - whole}}) {
       if (piece.count == 0) continue;
       PackBlock(scratch, buffers, batch, depth, piece,
-                out + (piece.begin - cols.begin) / width * plan_.panel_bytes());
+                out + (piece.begin - cols.begin) / width * plan_.panel_bytes(), overflow);
     }
   }
 }
 
 void PanelPacker::PackBlock(std::byte* scratch, std::byte* const* buffers, int64_t batch,
-                            Range slab, Range cols, std::byte* out) const {
+                            Range slab, Range cols, std::byte* out, Overflow* overflow) const {
   const int64_t width = plan_.format->panel_width;
   Prefetcher prefetcher;
   for (int64_t k = slab.begin; k < slab.end(); k += block_.rows) {
@@ -210,7 +210,8 @@ void PanelPacker::PackBlock(std::byte* scratch, std::byte* const* buffers, int64
         source->packing->panel(source->values.data + c * source->element_bytes,
                                source->values.row_stride, padded_depth, static_cast<Part>(part),
                                out + part * plan_.part_bytes() + c / width * plan_.panel_bytes() +
-                                   k / kChunk * plan_.panel_chunk_bytes());
+                                   k / kChunk * plan_.format->panel_chunk_bytes,
+                               overflow);
       }
     }
   }

@@ -57,7 +57,7 @@ class PanelPacker {
 
   // `out` is the place of the first of those columns' panels, in the first part.
   void Pack(std::byte* scratch, std::byte* const* buffers, int64_t batch, Range depth, Range cols,
-            std::byte* out) const;
+            std::byte* out, Overflow* overflow = nullptr) const;
   void Prefetch(std::byte* const* buffers, int64_t batch, Range cols,
                 Prefetcher& prefetcher) const {
     prologue_.Prefetch(buffers, batch, {0, plan_.depth.size}, cols, prefetcher);
@@ -65,7 +65,7 @@ class PanelPacker {
 
  private:
   void PackBlock(std::byte* scratch, std::byte* const* buffers, int64_t batch, Range slab,
-                 Range cols, std::byte* out) const;
+                 Range cols, std::byte* out, Overflow* overflow) const;
 
   const MatmulPlan& plan_;
   PackingBlock block_;

@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensor/buffer.h"
 #include "tensor/shape.h"
 
 namespace systola::stepped {
-namespace {
-
-constexpr int64_t kCacheLine = 64;
-
-}  // namespace
 
 Grid::Grid(const Chip& chip, ElementType type, int64_t depth, int64_t width)
     : functions_(CellFunctionsFor(type)),

@@ -3,11 +3,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "tensor/buffer.h"
 #include "tensor/shape.h"
 
 namespace systola {
-
-inline constexpr int64_t kCacheLine = 64;
 
 // Hands out the parts of a scratch area, each from the start of a cache line.
 class ScratchLayout {
