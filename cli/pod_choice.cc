@@ -23,12 +23,12 @@ std::vector<int64_t> ParseSizes(std::string_view text, std::string_view separato
 absl::StatusOr<std::vector<PodOptions>> ChoosePods(const Options& options) {
   std::vector<PodOptions> pods;
   if (options.given.contains("--devices")) {
-    for (int64_t devices : ParseSizes(options.devices, ",", isa::kMaxDevices)) {
+    for (int64_t devices : ParseSizes(options.devices, ",", kMaxDevices)) {
       pods.push_back({.devices = static_cast<int>(devices), .slices = options.slices});
     }
     if (pods.empty()) {
       return BadUsage("--devices: error: '", Printable(options.devices),
-                      "' is not a number from 1 to ", isa::kMaxDevices,
+                      "' is not a number from 1 to ", kMaxDevices,
                       "\nhint: write, for example, --devices 8");
     }
   }
@@ -41,7 +41,7 @@ absl::StatusOr<std::vector<PodOptions>> ChoosePods(const Options& options) {
     }
     pods.resize(names.size(), {.slices = options.slices});
     for (size_t i = 0; i < names.size(); ++i) {
-      const std::vector<int64_t> lengths = ParseSizes(names[i], "x", isa::kMaxDevices);
+      const std::vector<int64_t> lengths = ParseSizes(names[i], "x", kMaxDevices);
       if (lengths.empty() || lengths.size() > kAxes) {
         return BadUsage(
             "--topology: error: '", Printable(std::string(names[i])),

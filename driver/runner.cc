@@ -16,8 +16,8 @@ namespace {
 // Of a device's own record of each step.
 constexpr double kBytesPerStep = 256;
 
-KernelPlanner PlannerOf(const RunOptions& options) {
-  return options.engine == Engine::kStepped ? PlanSteppedKernel : PlanFastKernel;
+HostPlanner PlannerOf(const RunOptions& options) {
+  return options.engine == Engine::kStepped ? PlanSteppedHost : PlanFastHost;
 }
 
 // A device that only sends to itself is a pod of one, though its values have no leading axis.

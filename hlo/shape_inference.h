@@ -9,7 +9,6 @@
 
 namespace systola::hlo {
 
-inline constexpr int64_t kMaxDevices = int64_t{1} << 20;
 inline constexpr int kMaxTupleDepth = 64;
 // Of one shape, counting the elements of nested tuples too.
 inline constexpr int64_t kMaxTupleElements = int64_t{1} << 20;

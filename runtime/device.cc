@@ -16,10 +16,10 @@ using isa::Control;
 }  // namespace
 
 Device::Device(std::shared_ptr<const isa::Executable> executable, Workers& workers,
-               KernelPlanner plan_kernel)
+               HostPlanner plan_host)
     : executable_(std::move(executable)),
       workers_(workers),
-      plan_(std::make_shared<HostPlan>(plan_kernel(*executable_, workers.count()))),
+      plan_(std::make_shared<HostPlan>(plan_host(*executable_, workers.count()))),
       memory_(executable_, plan_->arena),
       timeline_(EmptyTimeline(*executable_)) {
   int64_t scratch_bytes = 0;

@@ -18,7 +18,7 @@ class Device final : public Machine {
  public:
   // Makes the host plan of a valid executable that has no refusal. `workers` must outlive it.
   Device(std::shared_ptr<const isa::Executable> executable, Workers& workers,
-         KernelPlanner plan_kernel = PlanFastKernel);
+         HostPlanner plan_host = PlanFastHost);
   // Another device of a pod, with its own buffers. It shares this one's host plan and workers, so
   // the two never run at once.
   std::unique_ptr<Device> Twin() const;

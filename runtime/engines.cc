@@ -4,7 +4,7 @@
 
 namespace systola {
 
-HostPlan PlanSteppedKernel(const isa::Executable& executable, int threads) {
+HostPlan PlanSteppedHost(const isa::Executable& executable, int threads) {
   HostPlan plan{.arena = PlainArena(executable)};
   for (const isa::Step& step : executable.steps()) {
     std::unique_ptr<HostKernel>& kernel = plan.kernels.emplace_back();

@@ -45,9 +45,6 @@ inline bool IsComparison(VectorOp::Code code) {
   return code >= VectorOp::EQ && code <= VectorOp::GE;
 }
 
-// The most devices of a pod.
-inline constexpr int kMaxDevices = 1 << 20;
-
 // Whether values have an entry for each device, as they do once a pod was asked for.
 inline bool RunsOnPod(const Executable& executable) { return executable.source().has_pod(); }
 

@@ -15,6 +15,7 @@ namespace systola {
 using Dims = absl::InlinedVector<int64_t, 6>;
 
 inline constexpr int kMaxRank = 32;
+inline constexpr int64_t kMaxDevices = int64_t{1} << 20;  // Of a pod.
 // Small enough that a size in bytes, or the sum of thousands of them, cannot overflow.
 inline constexpr int64_t kMaxElements = int64_t{1} << 46;
 

@@ -7,8 +7,6 @@
 
 namespace systola::hlo::text {
 
-inline constexpr int64_t kMaxDevices = int64_t{1} << 20;
-
 // Writes out any spelling: {{0,2},{1,3}}, [2,2]<=[2,2]T(1,0) or mesh['x'=2,'y'=2] {'x'}.
 Groups ReadGroups(Lexer& lexer);
 

@@ -33,7 +33,7 @@ absl::Status MatchEntries(std::span<const Tensor> tensors,
 }
 
 Pod::Pod(std::shared_ptr<const isa::Executable> executable, Ranks& ranks, int threads,
-         KernelPlanner plan_kernel)
+         HostPlanner plan_host)
     : executable_(std::move(executable)),
       workers_(threads),
       state_{*executable_, ranks, ranks.OwnDevices(isa::DeviceCount(*executable_))},
@@ -49,7 +49,7 @@ Pod::Pod(std::shared_ptr<const isa::Executable> executable, Ranks& ranks, int th
   for (int d = 0; d < count; ++d) {
     state_.devices.push_back(
         d < plans ? std::make_unique<Device>(executable_, lanes_.empty() ? workers_ : lanes_[d],
-                                             plan_kernel)
+                                             plan_host)
                   : state_.devices[d % plans]->Twin());
   }
 }

@@ -18,7 +18,7 @@ class Pod final : public Machine {
  public:
   // `ranks` must outlive it. 0 threads means one for each core.
   Pod(std::shared_ptr<const isa::Executable> executable, Ranks& ranks, int threads,
-      KernelPlanner plan_kernel);
+      HostPlanner plan_host);
 
   const isa::Executable& executable() const override { return *executable_; }
   FeedShare feed_share() const override;

@@ -41,7 +41,7 @@ Arena PlainArena(const isa::Executable& executable) {
       executable, [](const isa::Buffer& buffer) { return RoundUp(buffer.bytes(), kCacheLine); });
 }
 
-HostPlan PlanFastKernel(const isa::Executable& executable, int threads) {
+HostPlan PlanFastHost(const isa::Executable& executable, int threads) {
   HostProgram program(executable);
   NarrowOperands(program);
   HostPlanning planning{threads, ReadOnlyBuffers(executable), program.buffer_bytes};

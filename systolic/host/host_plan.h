@@ -21,6 +21,6 @@ std::vector<bool> ReadOnlyBuffers(const isa::Executable& executable);
 Arena PlainArena(const isa::Executable& executable);
 
 // The fast engine's, for the current SIMD target.
-HostPlan PlanFastKernel(const isa::Executable& executable, int threads);
+HostPlan PlanFastHost(const isa::Executable& executable, int threads);
 
 }  // namespace systola

@@ -36,15 +36,14 @@ Coordinates CompactSlice(int chips, const Chip& chip) {
 }
 
 absl::Status TooLarge() {
-  return Error("a pod has 1 to ", isa::kMaxDevices, " devices\nhint: choose another size");
+  return Error("a pod has 1 to ", kMaxDevices, " devices\nhint: choose another size");
 }
 
 }  // namespace
 
 absl::StatusOr<isa::Pod> ArrangePod(isa::Pod asked, const Chip& chip) {
   if (asked.slices() == 0) asked.set_slices(1);
-  if (asked.devices() < 0 || asked.devices() > isa::kMaxDevices || asked.slices() < 0)
-    return TooLarge();
+  if (asked.devices() < 0 || asked.devices() > kMaxDevices || asked.slices() < 0) return TooLarge();
   if (asked.devices() % asked.slices() != 0) {
     return Error(asked.devices(), " devices do not make ", asked.slices(),
                  " equal slices\nhint: --devices counts the devices of all the slices");
@@ -61,7 +60,7 @@ absl::StatusOr<isa::Pod> ArrangePod(isa::Pod asked, const Chip& chip) {
   int64_t chips = 1;
   for (int axis = 0; axis < lengths.size(); ++axis) {
     chips *= lengths[axis];
-    if (chips < 1 || chips > isa::kMaxDevices) return TooLarge();
+    if (chips < 1 || chips > kMaxDevices) return TooLarge();
     if (axis < chip.torus_axes() || lengths[axis] == 1) continue;
     return Error(
         chip.name(), " has links along ", chip.torus_axes(), " axes, too few for the topology ",
@@ -70,7 +69,7 @@ absl::StatusOr<isa::Pod> ArrangePod(isa::Pod asked, const Chip& chip) {
   }
   lengths.Resize(chip.torus_axes(), 1);
   const int64_t devices = chips * chip.devices_per_chip() * asked.slices();
-  if (asked.devices() == 0 && devices > isa::kMaxDevices) return TooLarge();
+  if (asked.devices() == 0 && devices > kMaxDevices) return TooLarge();
   if (asked.devices() == 0)
     asked.set_devices(static_cast<int>(devices));
   else if (chips != chips_needed) {

@@ -100,7 +100,7 @@ TEST(HostPlan, AttentionIsOneKernelThatHoldsNoScores) {
   const AttentionForm form = {.batch = {4}, .queries = 512, .keys = 512};
   const Program program = Must(Program::Compile(Attention(form)));
   const isa::Executable& executable = *program.executable();
-  const HostPlan plan = PlanFastKernel(executable, 2);
+  const HostPlan plan = PlanFastHost(executable, 2);
   EXPECT_EQ(std::ranges::count(plan.kernels, nullptr), 2);
   constexpr int64_t kOneHeadsScores = int64_t{512} * 512 * 4;
   EXPECT_GT(PlainArena(executable).bytes, kOneHeadsScores);

@@ -63,8 +63,8 @@ void ExpectAgreement(const isa::Executable& executable, uint64_t seed) {
   for (size_t i = 0; seed % 3 == 0 && i < shapes.size(); ++i) {
     arguments[i] = AwkwardTensor(shapes[i], seed + i);
   }
-  const Outcome fast = Must(RunOn(PlanFastKernel, executable, arguments));
-  const Outcome stepped = Must(RunOn(PlanSteppedKernel, executable, arguments));
+  const Outcome fast = Must(RunOn(PlanFastHost, executable, arguments));
+  const Outcome stepped = Must(RunOn(PlanSteppedHost, executable, arguments));
   EXPECT_TRUE(SameBits(stepped.results, fast.results));
   EXPECT_EQ(stepped.timeline.device.array_cycles, fast.timeline.device.array_cycles);
 }
@@ -161,7 +161,7 @@ TEST(SteppedEngine, KeepsANegativeZeroThroughPadding) {
     arguments[1].SetBits(i, std::bit_cast<uint32_t>(1e-30f));
   }
   const Outcome outcome =
-      Must(RunOn(PlanSteppedKernel, CompileText(MatmulText(2, 2, 2), {}), arguments));
+      Must(RunOn(PlanSteppedHost, CompileText(MatmulText(2, 2, 2), {}), arguments));
   for (const double sum : Doubles(outcome.results[0])) EXPECT_TRUE(sum == 0 && std::signbit(sum));
 }
 
@@ -180,7 +180,7 @@ TEST(SteppedEngine, CountsWhatScaleSimDoes) {
     chip.set_mxu_columns(row.columns);
     const isa::Executable executable = CompileText(MatmulText(row.m, row.k, row.n), {.chip = chip});
     const std::vector<Tensor> arguments = RandomInputs(isa::ShapesOf(executable.parameters()), 0);
-    for (const KernelPlanner engine : {PlanFastKernel, PlanSteppedKernel}) {
+    for (const HostPlanner engine : {PlanFastHost, PlanSteppedHost}) {
       EXPECT_EQ(Must(RunOn(engine, executable, arguments)).timeline.device.array_cycles,
                 row.last_cycle + 1);
     }

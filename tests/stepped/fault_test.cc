@@ -112,7 +112,7 @@ TEST(SteppedEngine, RefusesAPlanThatOverflowsTheVectorMemory) {
   const std::vector<Tensor> arguments = RandomInputs(isa::ShapesOf(executable.parameters()), 0);
   const auto run_in = [&](double bytes) {
     executable.mutable_chip()->set_vmem_mib(bytes / (1 << 20));
-    return MessageOf(RunOn(PlanSteppedKernel, executable, arguments));
+    return MessageOf(RunOn(PlanSteppedHost, executable, arguments));
   };
   // Two copies each of x, w and y, and the sums.
   EXPECT_EQ(run_in(7 * 256), "ok");

@@ -28,7 +28,7 @@ inline isa::Executable CompileText(const std::string& text, const CompileOptions
   return *Must(Program::Compile(Must(ReadModuleText(text, "test.hlo")), options)).executable();
 }
 
-inline absl::StatusOr<Outcome> RunOn(KernelPlanner engine, const isa::Executable& executable,
+inline absl::StatusOr<Outcome> RunOn(HostPlanner engine, const isa::Executable& executable,
                                      std::vector<Tensor> arguments) {
   static Workers workers(2);
   Device device(std::make_shared<isa::Executable>(executable), workers, engine);
