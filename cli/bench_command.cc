@@ -9,9 +9,12 @@
 #include "cli/pod_report.h"
 #include "cli/profile_files.h"
 #include "cli/progress.h"
+#include "cli/quantization.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "cli/train_scaling.h"
+#include "models/session/perplexity.h"
+#include "models/session/quantize.h"
 #include "models/session/workloads.h"
 #include "models/train/model_files.h"
 #include "models/train/workload.h"
@@ -32,6 +35,7 @@ struct Bench {
   std::string subject;
   std::optional<models::TrainRate> training;
   int64_t last_step_tokens = 0;  // Of the workload that ran last, which is the one profiled.
+  Report quantization;
 };
 
 class BenchCommand final : public Command {
@@ -54,6 +58,9 @@ class BenchCommand final : public Command {
                "Tokens in a prefill (default: 512), decoded (128), or trained on (256)")
         .Between(1, 1e9);
     flags.Value("--size", "M,K,N", &size_, "Of the matmul (default: four usual ones)");
+    AddQuantizeFlag(flags, quantize_);
+    flags.Value("--data", "FILE", &data_.paths, "Text for the perplexity (default: a built-in one)")
+        .Needs("--quantize");
     AddPodFlags(flags, options);
     flags.Switch("--estimate-only", &options.estimate_only,
                  "Only the modelled rate, for each pod of a list in --topology or --devices");
@@ -103,12 +110,11 @@ class BenchCommand final : public Command {
          absl::StrCat("modelled ", chip.name()), ""}};
     for (const Rate& rate : bench.rates) {
       rows.push_back({rate.workload, FormatRate(rate.wall), FormatRate(rate.device), rate.unit});
-      report.json["results"].push_back({{"workload", rate.workload},
-                                        {"value", rate.wall},
-                                        {"unit", rate.unit},
-                                        {"device_value", rate.device}});
     }
     report.Table(rows, "lrrl");
+    report.json["results"] = ToJson(bench.rates);
+    report.text += bench.quantization.text;
+    report.json.update(bench.quantization.json);
     if (bench.infeed) AddInfeed(*bench.infeed, report);
     if (bench.training) {
       AddKernels(*bench.training->program.executable(), bench.training->timeline, options.kernels,
@@ -133,6 +139,11 @@ class BenchCommand final : public Command {
         {"--topology", "matmul or train"},
         {"--estimate-only", "matmul or train"},
         {"--kernels", "train"}};
+    if (!quantize_.empty() && (workload_ == "train" || workload_ == "matmul")) {
+      return BadUsage(
+          "error: --quantize is for inference\nhint: leave it out, or choose --workload prefill, "
+          "decode or infeed");
+    }
     for (const auto& [flag, workloads] : kOnlyFor) {
       const bool suits = !workload_.empty() && absl::StrContains(workloads, workload_);
       if (suits || !options.given.contains(flag)) continue;
@@ -155,6 +166,33 @@ class BenchCommand final : public Command {
                                                    ? models::RandomCheckpoint({}, options.seed)
                                                    : models::ModelToTime(model_, options.seed));
     if (workload_ == "train") return BenchTraining(std::move(model), devices, session);
+    return quantize_.empty() ? BenchInference(model, session)
+                             : BenchQuantized(std::move(model), session);
+  }
+
+  absl::StatusOr<Bench> BenchQuantized(models::Checkpoint model,
+                                       const models::SessionOptions& session) const {
+    ASSIGN_OR_RETURN(const std::vector<int32_t> ids,
+                     models::PerplexityTokens(model.tokenizer, data_));
+    const auto perplexity = [&] {
+      const Progress progress("measuring perplexity");
+      return models::Perplexity(model, ids, session);
+    };
+    ASSIGN_OR_RETURN(const double stored_perplexity, perplexity());
+    ASSIGN_OR_RETURN(const Bench stored, BenchInference(model, session));
+    ASSIGN_OR_RETURN(model, models::QuantizeToInt8(std::move(model), session.run.threads));
+    ASSIGN_OR_RETURN(const double quantized_perplexity, perplexity());
+    ASSIGN_OR_RETURN(Bench bench, BenchInference(model, session));
+    absl::StrAppend(&bench.subject, ", ", quantize_, " weights");
+    AddQuantizationChange(quantize_, {stored.rates, stored_perplexity},
+                          {bench.rates, quantized_perplexity}, std::ssize(ids),
+                          data_.paths.empty() ? "the built-in text" : "your data",
+                          bench.quantization);
+    return bench;
+  }
+
+  absl::StatusOr<Bench> BenchInference(const models::Checkpoint& model,
+                                       const models::SessionOptions& session) const {
     const int64_t context = model.config.context;
     const models::WorkloadSize prefill{batch_,
                                        sequence_.value_or(std::min(kPrefillTokens, context))};
@@ -231,6 +269,8 @@ class BenchCommand final : public Command {
   std::string workload_;
   std::string size_;
   std::string model_;
+  std::string quantize_;
+  models::DataFiles data_;
   int64_t batch_ = 1;
   std::optional<int64_t> sequence_;
 };

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "cli/quantization.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "models/session/generate.h"
+#include "models/session/quantize.h"
 
 namespace systola::cli {
 namespace {
@@ -33,6 +35,7 @@ class GenerateCommand final : public Command {
         .Value("--top-p", "P", &top_p_,
                "Sample from the likeliest that hold this share (default: 1)")
         .Between(0, 1);
+    AddQuantizeFlag(flags, quantize_);
     AddSeed(flags, options, "For sampling (default: 0)");
     AddCompileFlags(flags, options);
     AddEngineFlags(flags, options);
@@ -40,7 +43,11 @@ class GenerateCommand final : public Command {
 
   absl::Status Run() override {
     ASSIGN_OR_RETURN(const Chip chip, ChooseChip(options));
-    ASSIGN_OR_RETURN(const models::Checkpoint model, models::LoadCheckpoint(model_));
+    ASSIGN_OR_RETURN(models::Checkpoint model, models::LoadCheckpoint(model_));
+    if (!quantize_.empty()) {
+      ASSIGN_OR_RETURN(model,
+                       models::QuantizeToInt8(std::move(model), RunOptionsOf(options).threads));
+    }
     // The prompt is shown with the first new text, so that an error never follows half an answer.
     std::string_view unshown = prompt_;
     const auto show = [&](std::string_view text) {
@@ -71,6 +78,7 @@ class GenerateCommand final : public Command {
  private:
   std::string model_;
   std::string prompt_;
+  std::string quantize_;
   int64_t tokens_ = 64;
   double temperature_ = 1;
   int64_t top_k_ = 0;

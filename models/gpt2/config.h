@@ -31,6 +31,8 @@ struct Gpt2Config {
   // Ids outside the vocabulary, which small models often inherit, are left out.
   std::optional<int32_t> bos_token_id = 50256;
   std::vector<int32_t> eos_token_ids = {50256};
+  // Not in config.json. Each matrix that is multiplied is s8, with a scale for each column.
+  bool int8_weights = false;
 
   int64_t head_width() const { return width / heads; }
   bool operator==(const Gpt2Config&) const = default;

@@ -109,14 +109,15 @@ Value Gpt2Forward::Hidden(Value ids) {
 Value Gpt2Forward::Logits(Value hidden, bool centered) {
   const Value x = LayerNorm(hidden, "ln_f");
   Name("lm_head");
-  const Value head = weights_.at(config_.tie_word_embeddings ? "wte.weight" : "lm_head.weight");
-  return Dot(x, centered ? Centered(head) : head,
+  const std::string name = config_.tie_word_embeddings ? "wte.weight" : "lm_head.weight";
+  const Value head = Matrix(name);
+  return Dot(Scaled(x, name), centered ? Centered(head) : head,
              {.lhs_contracting = {x.rank() - 1}, .rhs_contracting = {1}, .type = kF32});
 }
 
 Value Gpt2Forward::Embed(Value ids, Value start) {
   Name("embed");
-  const Value tokens = Convert(Take(weights_.at("wte.weight"), ids), kF32);
+  const Value tokens = Scaled(Convert(Take(weights_.at("wte.weight"), ids), kF32), "wte.weight");
   const Value positions = DynamicSliceInDim(weights_.at("wpe.weight"), 0, start, ids.dim(1));
   return tokens + Broadcast(Convert(positions, kF32), tokens.dims(), {1, 2});
 }
@@ -163,9 +164,19 @@ Value Gpt2Forward::LayerNorm(Value x, const std::string& weights) {
 
 Value Gpt2Forward::Linear(Value x, const std::string& weights) {
   const Value product =
-      Dot(x, weights_.at(weights + ".weight"),
+      Dot(x, Matrix(weights + ".weight"),
           {.lhs_contracting = {x.rank() - 1}, .rhs_contracting = {0}, .type = kF32});
-  return product + PerColumn(weights_.at(weights + ".bias"), product);
+  return Scaled(product, weights + ".weight") + PerColumn(weights_.at(weights + ".bias"), product);
+}
+
+// bf16 holds every s8 exactly.
+Value Gpt2Forward::Matrix(const std::string& name) {
+  return config_.int8_weights ? Convert(weights_.at(name), ElementType::kBf16) : weights_.at(name);
+}
+
+Value Gpt2Forward::Scaled(Value x, const std::string& matrix) {
+  if (!config_.int8_weights) return x;
+  return x * PerColumn(weights_.at(absl::StrCat(matrix, kScaleSuffix)), x);
 }
 
 }  // namespace systola::models

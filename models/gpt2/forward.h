@@ -53,6 +53,9 @@ class Gpt2Forward {
   hlo::Value Mlp(hlo::Value x, int64_t layer);
   hlo::Value LayerNorm(hlo::Value x, const std::string& weights);
   hlo::Value Linear(hlo::Value x, const std::string& weights);
+  // A matrix without its scales, and `x` times those, if it has any.
+  hlo::Value Matrix(const std::string& name);
+  hlo::Value Scaled(hlo::Value x, const std::string& matrix);
 
   hlo::Builder& builder_;
   Gpt2Config config_;

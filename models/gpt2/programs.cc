@@ -46,13 +46,32 @@ Value LogitsAt(Gpt2Forward& forward, Value hidden, Value position) {
   return forward.Logits(Reshape(row, {hidden.dim(0), hidden.dim(2)}));
 }
 
+// Of f32[batch, sequence, vocabulary] against s32[batch, sequence], for each position.
+Value CrossEntropy(Value logits, Value targets) {
+  // First, so that the backward pass adds to the softmax's gradient in place, and not to zeros.
+  const Value chosen = logits.builder().Op(hlo::Opcode::kGather, {logits, targets},
+                                           hlo::Attributes()
+                                               .Set(hlo::attr::kCollapsedSliceDims, {2})
+                                               .Set(hlo::attr::kStartIndexMap, {2})
+                                               .Set(hlo::attr::kOperandBatchingDims, {0, 1})
+                                               .Set(hlo::attr::kStartIndicesBatchingDims, {0, 1})
+                                               .Set(hlo::attr::kIndexVectorDim, 2)
+                                               .Set(hlo::attr::kSliceSizes, {1, 1, 1}));
+  const Value shift = SoftmaxShift(logits);
+  const Value sum = ReduceSum(Exp(logits - Broadcast(shift, logits.dims(), {0, 1})), {2});
+  return Log(sum) + (shift - chosen);
+}
+
 }  // namespace
 
-std::vector<Shape> CacheShapes(const Gpt2Config& config, int64_t batch, int64_t cache_length) {
+std::vector<Shape> CacheShapes(const Gpt2Config& config, const StepSizes& sizes) {
+  const int64_t width = config.head_width();
   std::vector<Shape> shapes;
   for (int64_t layer = 0; layer < config.layers; ++layer) {
-    shapes.push_back(Shape::Array(kF32, {batch, config.heads, config.head_width(), cache_length}));
-    shapes.push_back(Shape::Array(kF32, {batch, config.heads, cache_length, config.head_width()}));
+    shapes.push_back(
+        Shape::Array(sizes.cache_type, {sizes.batch, config.heads, width, sizes.cache_length}));
+    shapes.push_back(
+        Shape::Array(sizes.cache_type, {sizes.batch, config.heads, sizes.cache_length, width}));
   }
   return shapes;
 }
@@ -69,7 +88,7 @@ absl::StatusOr<hlo::Module> BuildGpt2Step(const Gpt2Config& config, std::span<co
   Value start = builder.Parameter(Shape::Array(kS32), "start");
   const Value last = builder.Parameter(Shape::Array(kS32), "last");
   Values results;
-  for (const Shape& shape : CacheShapes(config, sizes.batch, sizes.cache_length)) {
+  for (const Shape& shape : CacheShapes(config, sizes)) {
     const int64_t i = std::ssize(results);
     results.push_back(
         builder.Parameter(shape, absl::StrCat("h.", i / 2, i % 2 == 0 ? ".keys" : ".values")));
@@ -82,13 +101,32 @@ absl::StatusOr<hlo::Module> BuildGpt2Step(const Gpt2Config& config, std::span<co
   const Value hidden = forward.Hidden(ids, start, [&](int64_t layer, const KeysValues& fresh) {
     Value& keys = results[2 * layer];
     Value& values = results[2 * layer + 1];
-    keys = DynamicUpdateSliceInDim(keys, fresh.keys, 3, start);
-    values = DynamicUpdateSliceInDim(values, fresh.values, 2, start);
-    return sizes.from_start ? fresh : KeysValues{keys, values};
+    keys = DynamicUpdateSliceInDim(keys, Convert(fresh.keys, sizes.cache_type), 3, start);
+    values = DynamicUpdateSliceInDim(values, Convert(fresh.values, sizes.cache_type), 2, start);
+    if (sizes.from_start) return fresh;
+    const int64_t attended = sizes.attended.value_or(sizes.cache_length);
+    return KeysValues{Convert(SliceInDim(keys, 3, 0, attended), kF32),
+                      Convert(SliceInDim(values, 2, 0, attended), kF32)};
   });
   results.insert(results.begin(), LogitsAt(forward, hidden, last));
   forward.Name("results");
   RETURN_IF_ERROR(builder.Finish(builder.Tuple(results)));
+  return module;
+}
+
+absl::StatusOr<hlo::Module> BuildGpt2Loss(const Gpt2Config& config, std::span<const Shape> weights,
+                                          int64_t batch, int64_t length) {
+  hlo::Module module{.name = "gpt2_loss"};
+  Builder builder(module, "loss");
+  ASSIGN_OR_RETURN(const Values parameters, WeightParameters(builder, config, weights));
+  Gpt2Forward forward(builder, config, parameters);
+  const Value ids = builder.Parameter(Shape::Array(kS32, {batch, length + 1}), "ids");
+  const bool centered =
+      std::ranges::all_of(weights, [](const Shape& weight) { return weight.type == kF32; });
+  const Value logits = forward.Logits(forward.Hidden(SliceInDim(ids, 1, 0, length)), centered);
+  forward.Name("loss");
+  const Value losses = CrossEntropy(logits, SliceInDim(ids, 1, 1, length + 1));
+  RETURN_IF_ERROR(builder.Finish(ReduceSum(losses, {0, 1}) / (batch * length)));
   return module;
 }
 

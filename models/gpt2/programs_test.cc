@@ -172,7 +172,7 @@ TEST(Gpt2Step, PrefillChunksAndDecodeMatchAPlainGpt2) {
   for (const auto& [config, type] : cases) {
     const Tensors weights = StrongWeights(config, type);
     Tensors caches;
-    for (const Shape& shape : CacheShapes(config, kBatch, kCacheLength)) {
+    for (const Shape& shape : CacheShapes(config, {kBatch, 1, kCacheLength})) {
       caches.emplace_back(shape.type, shape.dims);
     }
     for (const auto& [start, length, last] : kChunks) {

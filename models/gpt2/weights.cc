@@ -63,16 +63,21 @@ absl::StatusOr<Tensor> FindWeight(const TensorsByName& stored, const WeightSpec&
 
 std::vector<WeightSpec> WeightSpecs(const Gpt2Config& config) {
   const int64_t width = config.width;
-  std::vector<WeightSpec> specs = {{std::string(kEmbedding), {config.vocab_size, width}},
-                                   {"wpe.weight", {config.context, width}}};
+  std::vector<WeightSpec> specs;
+  const auto add_matrix = [&](std::string_view name, int64_t rows, int64_t columns) {
+    specs.push_back({.name = std::string(name), .dims = {rows, columns}, .is_multiplied = true});
+    if (config.int8_weights) specs.push_back({absl::StrCat(name, kScaleSuffix), {columns}});
+  };
   const auto add_norm = [&](const std::string& name) {
     specs.push_back({name + ".weight", {width}, /*is_gain=*/true});
     specs.push_back({name + ".bias", {width}});
   };
   const auto add_linear = [&](const std::string& name, int64_t inputs, int64_t outputs) {
-    specs.push_back({name + ".weight", {inputs, outputs}});
+    add_matrix(name + ".weight", inputs, outputs);
     specs.push_back({name + ".bias", {outputs}});
   };
+  add_matrix(kEmbedding, config.vocab_size, width);
+  specs.push_back({"wpe.weight", {config.context, width}});
   for (int64_t layer = 0; layer < config.layers; ++layer) {
     const std::string block = absl::StrCat("h.", layer, ".");
     add_norm(block + "ln_1");
@@ -83,7 +88,7 @@ std::vector<WeightSpec> WeightSpecs(const Gpt2Config& config) {
     add_linear(block + "mlp.c_proj", config.mlp_width, width);
   }
   add_norm("ln_f");
-  if (!config.tie_word_embeddings) specs.push_back({std::string(kHead), specs.front().dims});
+  if (!config.tie_word_embeddings) add_matrix(kHead, config.vocab_size, width);
   return specs;
 }
 

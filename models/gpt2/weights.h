@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -15,7 +16,11 @@ struct WeightSpec {
   std::string name;  // As in a checkpoint, without the prefix "transformer.".
   Dims dims;
   bool is_gain = false;  // Of a layer norm: it starts near 1, where the others start near 0.
+  bool is_multiplied = false;
 };
+
+// Ends the name of the f32 scales of an s8 matrix, which come right after it.
+inline constexpr std::string_view kScaleSuffix = "_scale";
 
 // Every list of weights, and the first parameters of every program, are in this order.
 std::vector<WeightSpec> WeightSpecs(const Gpt2Config& config);

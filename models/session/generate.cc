@@ -59,6 +59,7 @@ absl::StatusOr<Generation> Generate(const Checkpoint& model, std::string_view pr
     ids.push_back(sampler.Sample(LogitsOf(logits, 0)));
     elapsed.wall_seconds += WallNow() - start;
     emit(decoder.Push(ids.back()));
+    session.ReleasePrefill();
     ended = absl::c_linear_search(model.config.eos_token_ids, ids.back());
   }
   emit(decoder.Finish());

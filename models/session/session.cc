@@ -1,12 +1,25 @@
 #include "models/session/session.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <utility>
 
 #include "models/gpt2/weights.h"
 
 namespace systola::models {
+namespace {
+
+// Shapes are static, so there is a program for each of a few lengths: 64, 128, 192, 256, 384,
+// 512...
+int64_t AttendedLength(int64_t filled, int64_t cache_length) {
+  constexpr int64_t kLeastStep = 64;
+  const auto step = std::max<int64_t>(kLeastStep, std::bit_floor<uint64_t>(filled) / 2);
+  const int64_t length = RoundUp(filled, step);
+  return length + step / 2 > cache_length ? cache_length : length;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Runner>> Prepare(absl::StatusOr<hlo::Module> module,
                                                 const SessionOptions& options) {
@@ -18,45 +31,59 @@ absl::StatusOr<std::unique_ptr<Runner>> Prepare(absl::StatusOr<hlo::Module> modu
 absl::StatusOr<Session> Session::Create(const Checkpoint& model, int64_t batch,
                                         int64_t prompt_length, int64_t total_length,
                                         const SessionOptions& options) {
-  const std::vector<Shape> shapes = WeightShapes(model.weights);
-  const auto prepare = [&](int64_t length, bool from_start) {
-    return Prepare(BuildGpt2Step(model.config, shapes, {batch, length, total_length, from_start}),
-                   options);
-  };
   Session session;
-  session.batch_ = batch;
-  session.total_length_ = total_length;
+  session.config_ = model.config;
+  session.options_ = options;
   session.weights_ = model.weights;
-  ASSIGN_OR_RETURN(session.prefill_, prepare(prompt_length, /*from_start=*/true));
-  if (total_length > prompt_length) {
-    ASSIGN_OR_RETURN(session.decode_, prepare(1, /*from_start=*/false));
-  }
-  session.cache_shapes_ = CacheShapes(model.config, batch, total_length);
+  // One pass rounds keys and values to bf16 anyway.
+  const bool one_pass = options.compile.precision == hlo::Precision::kDefault;
+  session.prompt_sizes_ = {.batch = batch,
+                           .length = prompt_length,
+                           .cache_length = total_length,
+                           .from_start = true,
+                           .cache_type = one_pass ? ElementType::kBf16 : ElementType::kF32};
+  ASSIGN_OR_RETURN(session.prefill_, session.PrepareStep(session.prompt_sizes_));
   return session;
 }
 
 absl::StatusOr<Tensor> Session::Prefill(std::span<const int32_t> ids) {
   position_ = 0;
   device_seconds_ = 0;
+  if (!prefill_) {
+    ASSIGN_OR_RETURN(prefill_, PrepareStep(prompt_sizes_));
+  }
   if (caches_.empty()) {
-    for (const Shape& cache : cache_shapes_) caches_.emplace_back(cache.type, cache.dims);
+    for (const Shape& cache : CacheShapes(config_, prompt_sizes_))
+      caches_.emplace_back(cache.type, cache.dims);
   }
   return Step(*prefill_, ids);
 }
 
 absl::StatusOr<Tensor> Session::Decode(std::span<const int32_t> ids) {
-  if (position_ == 0 || position_ >= total_length_) {
+  StepSizes sizes = prompt_sizes_;
+  if (position_ == 0 || position_ >= sizes.cache_length) {
     return Error("error: decoding needs a prefill before it, and room in the cache of ",
-                 total_length_,
+                 sizes.cache_length,
                  " tokens\nhint: call Prefill, or create the session for more tokens");
   }
-  return Step(*decode_, ids);
+  sizes.length = 1;
+  sizes.from_start = false;
+  sizes.attended = AttendedLength(position_ + 1, sizes.cache_length);
+  std::unique_ptr<Runner>& decoder = decoders_[*sizes.attended];
+  if (!decoder) {
+    ASSIGN_OR_RETURN(decoder, PrepareStep(sizes));
+  }
+  return Step(*decoder, ids);
+}
+
+absl::StatusOr<std::unique_ptr<Runner>> Session::PrepareStep(const StepSizes& sizes) const {
+  return Prepare(BuildGpt2Step(config_, WeightShapes(weights_), sizes), options_);
 }
 
 absl::StatusOr<Tensor> Session::Step(Runner& runner, std::span<const int32_t> ids) {
-  const int64_t length = std::ssize(ids) / batch_;
+  const int64_t length = std::ssize(ids) / prompt_sizes_.batch;
   std::vector<Tensor> arguments = weights_;
-  arguments.push_back(IdsTensor(ids, batch_));
+  arguments.push_back(IdsTensor(ids, prompt_sizes_.batch));
   arguments.push_back(Tensor::Scalar(ElementType::kS32, static_cast<double>(position_)));
   arguments.push_back(Tensor::Scalar(ElementType::kS32, static_cast<double>(length - 1)));
   std::ranges::move(caches_, std::back_inserter(arguments));

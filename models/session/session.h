@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,7 +27,7 @@ struct Elapsed {
 absl::StatusOr<std::unique_ptr<Runner>> Prepare(absl::StatusOr<hlo::Module> module,
                                                 const SessionOptions& options);
 
-// GPT-2 on the device: a program for the prompt and one for each further token, and the KV cache
+// GPT-2 on the device: a program for the prompt, others for each further token, and the KV cache
 // that they update in place. Each call gives the logits, f32[batch, vocabulary], of the next token.
 class Session {
  public:
@@ -40,21 +41,26 @@ class Session {
   // Takes one more token for each row.
   absl::StatusOr<Tensor> Decode(std::span<const int32_t> ids);
 
+  // Frees the prompt's program and the weights as packed for it, until the next Prefill.
+  void ReleasePrefill() { prefill_.reset(); }
+
   // Since the last prefill began.
   double device_seconds() const { return device_seconds_; }
 
  private:
   Session() = default;
 
+  absl::StatusOr<std::unique_ptr<Runner>> PrepareStep(const StepSizes& sizes) const;
   absl::StatusOr<Tensor> Step(Runner& runner, std::span<const int32_t> ids);
 
-  int64_t batch_ = 0;
-  int64_t total_length_ = 0;
-  std::vector<Shape> cache_shapes_;
+  Gpt2Config config_;
+  SessionOptions options_;
+  StepSizes prompt_sizes_;
   std::vector<Tensor> weights_;
   std::vector<Tensor> caches_;
   std::unique_ptr<Runner> prefill_;
-  std::unique_ptr<Runner> decode_;
+  std::map<int64_t, std::unique_ptr<Runner>>
+      decoders_;  // By how much of the cache they attend over.
   int64_t position_ = 0;
   double device_seconds_ = 0;
 };

@@ -1,6 +1,11 @@
 #include "models/session/session.h"
 
+#include <cmath>
+
+#include "models/gpt2/weights.h"
 #include "models/session/generate.h"
+#include "models/session/perplexity.h"
+#include "models/session/quantize.h"
 #include "models/session/workloads.h"
 #include "tensor/testing.h"
 
@@ -35,8 +40,9 @@ absl::StatusOr<Generation> Continue(const Checkpoint& model, std::string_view pr
 }
 
 std::vector<Tensor> LogitsAfterDecoding(std::span<const int32_t> ids, size_t prompt_length,
-                                        const SessionOptions& options) {
-  Session session = Must(Session::Create(Tiny(), 1, prompt_length, ids.size(), options));
+                                        const SessionOptions& options,
+                                        const Checkpoint& model = Tiny()) {
+  Session session = Must(Session::Create(model, 1, prompt_length, ids.size(), options));
   Tensor logits = Must(session.Prefill(ids.first(prompt_length)));
   for (size_t i = prompt_length; i < ids.size(); ++i)
     logits = Must(session.Decode(ids.subspan(i, 1)));
@@ -50,6 +56,66 @@ TEST(Session, DecodingGivesTheEvaluatorsBitsAndWhatPrefillWould) {
                        LogitsAfterDecoding(ids, 3, {.run = {.engine = Engine::kReference}})));
   EXPECT_TRUE(
       Near(LogitsAfterDecoding(ids, 2, highest), LogitsAfterDecoding(ids, 6, highest), 1e-5));
+}
+
+TEST(Session, SeesEveryEarlierTokenAsTheAttendedPartOfTheCacheGrows) {
+  const Checkpoint model = Must(RandomCheckpoint(
+      {.vocab_size = 300, .context = 200, .width = 8, .layers = 1, .heads = 2}, 1));
+  const SessionOptions highest{.compile = {.precision = hlo::Precision::kHighest}};
+  const std::vector<int32_t> ids = SampleTokens(model.tokenizer, 0, 200);
+  Session session = Must(Session::Create(model, 1, 62, 200, highest));
+  Must(session.Prefill(std::span(ids).first(62)));
+  for (size_t length = 63; length <= 200; ++length) {
+    const std::vector logits = {Must(session.Decode(std::span(ids).subspan(length - 1, 1)))};
+    if (length % 64 > 1 && length < 200) continue;
+    EXPECT_TRUE(Near(
+        logits, LogitsAfterDecoding(std::span(ids).first(length), length, highest, model), 1e-6))
+        << length;
+  }
+}
+
+TEST(Quantize, GivesWhatTheRoundedWeightsWould) {
+  for (const bool tied : {true, false}) {
+    Gpt2Config config = Tiny().config;
+    config.tie_word_embeddings = tied;
+    Checkpoint rounded = Must(RandomCheckpoint(config, 2));
+    const Checkpoint quantized = Must(QuantizeToInt8(rounded));
+    auto next = quantized.weights.begin();
+    for (Tensor& weight : rounded.weights) {
+      const Tensor& integers = *next++;
+      if (integers.shape().type != ElementType::kS8) continue;
+      const Tensor& scales = *next++;
+      double largest = 0;
+      for (int64_t i = 0; i < weight.element_count(); ++i) {
+        const double scale = scales.GetDouble(i % scales.element_count());
+        ASSERT_NEAR(integers.GetDouble(i) * scale, weight.GetDouble(i), 0.5001 * scale);
+        weight.SetDouble(i, integers.GetDouble(i) * scale);
+        largest = std::max(largest, std::abs(integers.GetDouble(i)));
+      }
+      EXPECT_EQ(largest, 127);
+    }
+    EXPECT_EQ(quantized.weights.size() - rounded.weights.size(),
+              4 * config.layers + (tied ? 1 : 2));
+    const std::vector<int32_t> ids = {5, 250, 17, 3};
+    const SessionOptions highest{.compile = {.precision = hlo::Precision::kHighest}};
+    EXPECT_TRUE(Near(LogitsAfterDecoding(ids, 2, highest, quantized),
+                     LogitsAfterDecoding(ids, 2, highest, rounded), 1e-5));
+  }
+}
+
+TEST(Perplexity, IsOfEachNextTokenWithinWindowsOfTheContext) {
+  const SessionOptions highest{.compile = {.precision = hlo::Precision::kHighest}};
+  const std::vector<int32_t> ids = SampleTokens(Tiny().tokenizer, 0, 28);
+  double nats = 0;
+  for (size_t next = 1; next < ids.size(); ++next) {
+    const size_t start = next > 24 ? 24 : 0;
+    const std::vector<double> logits = Doubles(
+        LogitsAfterDecoding(std::span(ids).subspan(start, next - start), next - start, highest)[0]);
+    double sum = 0;
+    for (const double logit : logits) sum += std::exp(logit);
+    nats += std::log(sum) - logits[ids[next]];
+  }
+  EXPECT_NEAR(Must(Perplexity(Tiny(), ids, highest)), std::exp(nats / 27), 1e-3);
 }
 
 TEST(Session, DecodesOnlyAfterAPrefillAndWithinItsCache) {

@@ -7,6 +7,7 @@
 #include "compiler/grad/gradients.h"
 #include "hlo/ops.h"
 #include "models/gpt2/forward.h"
+#include "models/gpt2/programs.h"
 #include "models/gpt2/weights.h"
 #include "models/train/adamw.h"
 
@@ -20,29 +21,13 @@ using enum ElementType;
 // Keeps a norm of 0 from dividing, as in PyTorch's clip_grad_norm_.
 constexpr double kClipEpsilon = 1e-6;
 
-Values WeightParameters(Builder& builder, const Gpt2Config& config, std::string_view suffix = "") {
+Values WeightParameters(Builder& builder, const Gpt2Config& config, std::string_view suffix) {
   Values weights;
   for (const WeightSpec& spec : WeightSpecs(config)) {
     weights.push_back(
         builder.Parameter(Shape::Array(kF32, spec.dims), absl::StrCat(spec.name, suffix)));
   }
   return weights;
-}
-
-// Of f32[batch, sequence, vocabulary] against s32[batch, sequence], for each position.
-Value CrossEntropy(Value logits, Value targets) {
-  // First, so that the backward pass adds to the softmax's gradient in place, and not to zeros.
-  const Value chosen = logits.builder().Op(Opcode::kGather, {logits, targets},
-                                           Attributes()
-                                               .Set(attr::kCollapsedSliceDims, {2})
-                                               .Set(attr::kStartIndexMap, {2})
-                                               .Set(attr::kOperandBatchingDims, {0, 1})
-                                               .Set(attr::kStartIndicesBatchingDims, {0, 1})
-                                               .Set(attr::kIndexVectorDim, 2)
-                                               .Set(attr::kSliceSizes, {1, 1, 1}));
-  const Value shift = SoftmaxShift(logits);
-  const Value sum = ReduceSum(Exp(logits - Broadcast(shift, logits.dims(), {0, 1})), {2});
-  return Log(sum) + (shift - chosen);
 }
 
 // Builds one step in the loop's body.
@@ -107,17 +92,7 @@ class Step {
 }  // namespace
 
 absl::StatusOr<Module> BuildGpt2Loss(const Gpt2Config& config, const Recipe& recipe) {
-  Module module{.name = "gpt2_loss"};
-  Builder builder(module, "loss");
-  Gpt2Forward forward(builder, config, WeightParameters(builder, config));
-  const int64_t length = recipe.sequence;
-  const Value ids = builder.Parameter(Shape::Array(kS32, {recipe.batch, length + 1}), "ids");
-  const Value logits =
-      forward.Logits(forward.Hidden(SliceInDim(ids, 1, 0, length)), /*centered=*/true);
-  forward.Name("loss");
-  const Value losses = CrossEntropy(logits, SliceInDim(ids, 1, 1, length + 1));
-  RETURN_IF_ERROR(builder.Finish(ReduceSum(losses, {0, 1}) / (recipe.batch * length)));
-  return module;
+  return BuildGpt2Loss(config, WeightShapes(config, kF32), recipe.batch, recipe.sequence);
 }
 
 absl::StatusOr<Module> BuildGpt2TrainLoop(const Gpt2Config& config, const Recipe& recipe) {

@@ -116,6 +116,26 @@ TEST(HostPlan, AnOperandThatMovesWithTheOtherOnesRowsIsInvalid) {
   EXPECT_THAT(MessageOf(isa::Validate(executable)), testing::HasSubstr("moves along an axis"));
 }
 
+// Few rows take weights in a compact form, which must hold outliers, ragged edges and integers.
+TEST(HostPlan, FewRowsTimesLargeWeightsKeepTheEvaluatorsBits) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    hlo::Module module{.name = "few_rows"};
+    hlo::Builder b(module, "main");
+    const int64_t depth = dice.From({256, 263});
+    const bool transposed = dice.OneIn(2);
+    const Value x = b.Parameter(Shape::Array(kF32, {dice.From({1, 1, 2, 3}), depth}));
+    const Value stored =
+        b.Parameter(Shape::Array(std::array{kF32, kBf16, kS8, kU8}[seed % 4],
+                                 transposed ? Dims{270, depth} : Dims{depth, 270}));
+    const Value weights = Convert(stored, kF32);
+    // Cubes spread over more binades than a nibble can tell apart.
+    Must(b.Finish(Dot(x, dice.OneIn(3) ? weights * weights * weights : weights,
+                      {.lhs_contracting = {1}, .rhs_contracting = {transposed ? 1 : 0}})));
+    ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
+  }
+}
+
 // Values are used again from far back, so that chains spill, fill up and feed one another.
 hlo::Module Tangle(Dice& dice) {
   hlo::Module module{.name = "tangle"};
