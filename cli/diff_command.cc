@@ -16,6 +16,9 @@ namespace {
 using Row = std::vector<std::string>;
 
 constexpr int kKernelsShown = 10;
+constexpr std::string_view kCsvHeading =
+    "name,outcome,before_device_seconds,after_device_seconds,change_device_seconds,change,"
+    "before_kernel,before_wall_seconds,after_kernel,after_wall_seconds";
 
 std::string TextOf(const Json& value) { return Printable(value.get<std::string>()); }
 
@@ -100,7 +103,7 @@ class DiffCommand final : public Command {
     if (options.given.contains("--output"))
       RETURN_IF_ERROR(profiler::Save(report.json, options.output));
     if (csv_) {
-      std::cout << profiler::CsvOf(report.json["kernels"]);
+      std::cout << profiler::CsvOf(report.json["kernels"], kCsvHeading);
       return absl::OkStatus();
     }
     for (const auto& [label, side] : {std::pair("before", &before), std::pair("after", &after)}) {

@@ -1,10 +1,12 @@
 #include "cli/profile_files.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/writable.h"
 #include "cli/chip_choice.h"
@@ -109,6 +111,8 @@ absl::Status WriteProfileFiles(const Options& options, const profiler::Subject& 
   if (!options.tables.empty()) RETURN_IF_ERROR(profiler::SaveTables(profile, options.tables));
   report.text += '\n';
   report.Line("profile", Printable(absl::StrJoin(PathsOf(options), ", ")));
+  const std::string digest = profiler::DigestOf(profile);
+  for (const std::string_view line : absl::StrSplit(digest, '\n')) report.Line("", line);
   return absl::OkStatus();
 }
 

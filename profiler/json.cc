@@ -12,8 +12,9 @@ double Brief(double value) {
 }
 
 std::string Clipped(std::string_view text) {
-  constexpr size_t kLongest = 400;
-  return text.size() <= kLongest ? std::string(text) : absl::StrCat(text.substr(0, kLongest), "…");
+  constexpr size_t kEachEnd = 200;
+  if (text.size() <= 2 * kEachEnd) return std::string(text);
+  return absl::StrCat(text.substr(0, kEachEnd), " … ", text.substr(text.size() - kEachEnd));
 }
 
 std::string ToText(const Json& json) {

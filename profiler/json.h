@@ -17,7 +17,7 @@ inline constexpr int kProfileVersion = 1;
 inline double Share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 // To five digits, for the figures of which there are thousands.
 double Brief(double value);
-// Cuts text that is longer than any real name.
+// Cuts the middle out of text that is longer than any real name.
 std::string Clipped(std::string_view text);
 // Bytes that are not UTF-8 become U+FFFD.
 std::string ToText(const Json& json);

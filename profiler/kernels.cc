@@ -25,8 +25,11 @@ Kernels::Kernels(const Subject& subject) {
     }
     const bool uses_links = step.has_collective() && isa::UsesLinks(step.collective());
     if (uses_links) collectives[step.collective().id()] = all.size();
-    if (uses_links || totals.each.seconds > 0 || totals.wall_seconds > 0)
-      all.push_back({s, totals.each, totals.runs, totals.wall_seconds});
+    if (!uses_links && totals.each.seconds == 0 && totals.wall_seconds == 0) continue;
+    all.push_back({s, totals.each, totals.runs, totals.wall_seconds});
+    if (step.has_contraction())
+      all.back().seconds_at_peak =
+          totals.each.flops / PeakFlopsOf(step.contraction(), subject.chip());
   }
   std::ranges::stable_sort(all, std::greater(), &Kernel::device_seconds);
   rows.assign(owners.size(), kUnlisted);

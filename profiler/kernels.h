@@ -15,6 +15,7 @@ struct Kernel {
   Cost each;
   double runs = 0;
   double wall_seconds = 0;
+  double seconds_at_peak = 0;  // What the useful work of one run would take the MXUs.
 
   double device_seconds() const { return runs * each.seconds; }
 };

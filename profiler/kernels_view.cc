@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -104,8 +105,25 @@ Json PlanOf(const isa::Step& step, const Cost& cost, const Chip& chip) {
   return lines;
 }
 
-// Its category, and then the sizes that the command line's tables give.
-std::string TitleOf(const isa::Step& step, const std::string& category) {
+// A loop over whole arrays has one dimension, but the array that it writes shows its shape.
+std::optional<std::string_view> ShapeWritten(const isa::Loop& loop,
+                                             const isa::Executable& executable) {
+  if (loop.sizes_size() != 1 || loop.reduced_dims() > 0) return std::nullopt;
+  const isa::VectorOp& store = *loop.program().ops().rbegin();
+  const isa::Buffer& buffer = executable.buffers(store.view().buffer());
+  const std::string_view label = buffer.label();
+  const std::string_view shape = label.substr(label.rfind(' ') + 1);
+  const bool is_whole = buffer.bytes() == loop.sizes(0) * ByteWidth(isa::TypeOf(store));
+  if (!is_whole || !shape.starts_with(Name(isa::TypeOf(store)))) return std::nullopt;
+  return shape;
+}
+
+// Its category, and then its sizes.
+std::string TitleOf(const isa::Step& step, const std::string& category,
+                    const isa::Executable& executable) {
+  if (step.has_loop() && step.loop().sizes().empty()) return category;
+  if (const auto shape = ShapeWritten(step.loop(), executable))
+    return Clipped(absl::StrCat(category, " ", *shape));
   return Clipped(category + isa::Summary(step).substr(isa::KindName(step).size()));
 }
 
@@ -126,7 +144,7 @@ Json RowOf(const Kernel& kernel, const Subject& subject) {
   row["id"] = kernel.step;
   row["name"] = Clipped(chief.op_name().empty() ? chief.name()
                                                 : absl::StrJoin(ScopesOf(chief.op_name()), "/"));
-  row["kernel"] = TitleOf(step, category);
+  row["kernel"] = TitleOf(step, category, subject.executable());
   row["category"] = category;
   row["source"] = chief.source_file().empty()
                       ? ""
@@ -144,9 +162,7 @@ Json RowOf(const Kernel& kernel, const Subject& subject) {
   row["operations_per_byte"] =
       cost.hbm_bytes > 0 ? Json(Brief(operations / cost.hbm_bytes)) : Json();
   row["mxu_utilisation"] =
-      step.has_contraction()
-          ? Json(Brief(Share(cost.flops, cost.seconds * PeakFlopsOf(step.contraction(), chip))))
-          : Json();
+      step.has_contraction() ? Json(Brief(Share(kernel.seconds_at_peak, cost.seconds))) : Json();
   row["stages"] = StagesOf(step, kernel, subject);
   row["plan"] = PlanOf(step, cost, chip);
   return row;

@@ -42,6 +42,9 @@ Json CollectivesOf(const Subject& subject, const Kernels& kernels) {
                            {"link_seconds_per_step", Brief(runs * kernel.each.link_seconds)},
                            {"exposed_seconds_per_step", Brief(runs * kernel.each.seconds)}});
   }
+  std::stable_sort(collectives.begin(), collectives.end(), [](const Json& a, const Json& b) {
+    return a["bytes_per_step"] > b["bytes_per_step"];
+  });
   return collectives;
 }
 

@@ -1,5 +1,6 @@
 #include "profiler/scopes.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -19,6 +20,8 @@ struct Node {
   bool is_listed = false;
   double device_seconds = 0;
   double wall_seconds = 0;
+  double seconds_at_peak = 0;
+  std::map<std::string_view, double> seconds_by_bound;
 };
 
 }  // namespace
@@ -59,6 +62,7 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
   std::map<std::pair<int, std::string_view>, int> known;
   Grouping grouping{.groups = Json::array()};
   for (size_t k = 0; k < paths.size(); ++k) {
+    const Kernel& kernel = kernels.all[k];
     int at = -1;
     for (const std::string& scope : paths[k]) {
       const auto [place, is_new] = known.try_emplace({at, scope}, nodes.size());
@@ -67,8 +71,10 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
       Node& node = nodes[at = place->second];
       ++node.kernels;
       node.is_listed = node.is_listed || k < Kernels::kMostListed;
-      node.device_seconds += kernels.all[k].device_seconds();
-      node.wall_seconds += kernels.all[k].wall_seconds;
+      node.device_seconds += kernel.device_seconds();
+      node.wall_seconds += kernel.wall_seconds;
+      node.seconds_at_peak += kernel.runs * kernel.seconds_at_peak;
+      node.seconds_by_bound[BoundOf(kernel.each, subject.chip())] += kernel.device_seconds();
     }
     if (at >= 0) ++nodes[at].children;
     grouping.members.push_back(at);
@@ -83,12 +89,20 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
     groups.push_back(stays ? static_cast<int>(grouping.groups.size()) : above);
     if (!stays) continue;
     Json& group = grouping.groups.emplace_back();
+    group["path"] =
+        above < 0 ? node.name
+                  : absl::StrCat(grouping.groups[above]["path"].get<std::string>(), "/", node.name);
     group["name"] = node.name;
     group["parent"] = above;
     group["kernels"] = node.kernels;
     group["device_seconds_per_step"] = Brief(node.device_seconds / subject.steps());
     group["share"] = Brief(Share(node.device_seconds, subject.timeline.device.seconds));
     group["wall_seconds_per_step"] = Brief(node.wall_seconds / subject.steps());
+    group["mxu_utilisation"] =
+        node.seconds_at_peak > 0 ? Json(Brief(node.seconds_at_peak / node.device_seconds)) : Json();
+    group["bound"] = std::ranges::max_element(node.seconds_by_bound, {}, [](const auto& each) {
+                       return each.second;
+                     })->first;
   }
   for (int& member : grouping.members) member = member < 0 ? -1 : groups[member];
   return grouping;

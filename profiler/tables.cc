@@ -2,18 +2,37 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/format.h"
 #include "profiler/outputs.h"
 
 namespace systola::profiler {
 namespace {
 
-constexpr std::pair<const char*, const char*> kTables[] = {
-    {"diagnoses", "/diagnoses"},        {"kernels", "/kernels"},  {"scopes", "/groupings/scope"},
-    {"tensors", "/memory/tensors"},     {"host", "/host/stages"}, {"links", "/pod/links"},
-    {"collectives", "/pod/collectives"}};
+struct Table {
+  const char* name;
+  const char* path;
+  std::string_view heading;
+};
 
-std::string CellOf(const Json& row, const std::string& column) {
+constexpr Table kTables[] = {
+    {"diagnoses", "/diagnoses",
+     "kind,title,saving_seconds,saving_share,device_saving_seconds,is_outside_step,is_masked,"
+     "evidence,remedy"},
+    {"kernels", "/kernels",
+     "id,name,kernel,category,source,bound,runs_per_step,device_seconds,device_seconds_per_step,"
+     "share,wall_seconds_per_step,device_seconds_per_run,hbm_bytes_per_run,operations_per_run,"
+     "operations_per_second,operations_per_byte,mxu_utilisation,hlo_left_out"},
+    {"scopes", "/groupings/scope",
+     "path,name,parent,kernels,device_seconds_per_step,share,wall_seconds_per_step,"
+     "mxu_utilisation,bound"},
+    {"tensors", "/memory/tensors", "tensor,shape,kind,bytes,share,padding_bytes,padding_share"},
+    {"host", "/host/stages", "stage,parallel,cpu_seconds_per_step,share,wall_seconds_per_step"},
+    {"links", "/pod/links", "link,shape,bytes_per_step,share,bytes_per_device_second"},
+    {"collectives", "/pod/collectives",
+     "id,kernel,runs_per_step,bytes_per_step,link_seconds_per_step,exposed_seconds_per_step"}};
+
+std::string CellOf(const Json& row, std::string_view column) {
   const auto value = row.find(column);
   if (value == row.end() || value->is_null()) return "";
   if (!value->is_string()) return value->dump();
@@ -22,16 +41,12 @@ std::string CellOf(const Json& row, const std::string& column) {
 
 }  // namespace
 
-std::string CsvOf(const Json& rows) {
-  if (rows.empty()) return "";
-  std::vector<std::string> columns;
-  for (const auto& member : rows[0].items()) {
-    if (!member.value().is_structured()) columns.push_back(member.key());
-  }
-  std::string text = absl::StrJoin(columns, ",") + "\n";
+std::string CsvOf(const Json& rows, std::string_view heading) {
+  const std::vector<std::string_view> columns = absl::StrSplit(heading, ',');
+  std::string text = absl::StrCat(heading, "\n");
   for (const Json& row : rows) {
     std::vector<std::string> cells;
-    for (const std::string& column : columns) cells.push_back(CellOf(row, column));
+    for (const std::string_view column : columns) cells.push_back(CellOf(row, column));
     absl::StrAppend(&text, absl::StrJoin(cells, ","), "\n");
   }
   return text;
@@ -39,10 +54,8 @@ std::string CsvOf(const Json& rows) {
 
 std::map<std::string, std::string> TablesOf(const Json& profile) {
   std::map<std::string, std::string> tables;
-  for (const auto& [name, path] : kTables) {
-    const Json::json_pointer place(path);
-    if (profile.contains(place)) tables[name] = CsvOf(profile[place]);
-  }
+  for (const auto& [name, path, heading] : kTables)
+    tables[name] = CsvOf(profile.value(Json::json_pointer(path), Json::array()), heading);
   return tables;
 }
 

@@ -152,7 +152,8 @@ class Chart {
         return pcie_.AddLabel(span.time, absl::StrCat("batch ", span.batch + 1), "pcie");
       case kCompute:
         if (span.batch < kStepsInFocus) focus_ = span.time.end;
-        return steps_.Continue(span.time, 0, absl::StrCat("step ", span.batch + 1), "scope");
+        return steps_.Continue({std::exchange(step_end_, span.time.end), span.time.end}, 0,
+                               absl::StrCat("step ", span.batch + 1), "scope");
       case kInputStall:
         return state_.AddLabel(span.time, "waiting for input", "wait");
       case kOutputStall:
@@ -166,6 +167,7 @@ class Chart {
   const std::vector<ScopeLabels>& labels_;
   double end_ = 0;  // Of the last kernel.
   double fed_until_ = 0;
+  double step_end_ = 0;
   double focus_ = 0;
   std::vector<QueueSample> queue_;
   std::map<int, Track> workers_;

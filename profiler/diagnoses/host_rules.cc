@@ -96,7 +96,9 @@ class FeedTrials {
                         FormatSeconds(feed_.device.compute_seconds / batches),
                         FormatSeconds(feed_.device.host_seconds / batches),
                         feed_.host.queue_depth == 0 ? ", with no prefetching" : ""),
-        absl::StrCat("Run with ", absl::StrJoin(choices, ", or with "), "."));
+        absl::StrCat(
+            "Run with ", absl::StrJoin(choices, ", or with "), ".",
+            verdict_.input_limit == Verdict::Limit::kLink ? " PCIe is then the limit." : ""));
   }
 
   void TryFewerBytes(Kind kind, std::string_view what, double wait) {

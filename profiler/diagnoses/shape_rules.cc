@@ -32,8 +32,13 @@ class ShapeTrials {
         side_(std::max(subject_.chip().mxu_rows(), subject_.chip().mxu_columns())) {}
 
   Findings Find() && {
-    for (const int64_t width : Costliest(1, [&](const auto& axes) { return HeadsOf(axes); }))
-      TryWiderHeads(width);
+    // The other size that attention sums over, its positions, may be the costlier.
+    const auto widths = Costliest(2, [&](const auto& axes) { return HeadsOf(axes); });
+    if (!widths.empty() &&
+        std::ranges::none_of(widths, [&](int64_t w) { return TryWiderHeads(w); }))
+      remarks_.emplace_back(
+          "Some batched matmuls fill half the array or less, but are no heads that could be "
+          "merged.");
     for (const int64_t size :
          Costliest(kMostSizes, [&](const auto& axes) { return RaggedOf(axes); }))
       TryWholeTiles(size);
@@ -97,28 +102,28 @@ class ShapeTrials {
         {std::move(title), std::move(evidence), std::move(remedy), std::move(saving)});
   }
 
-  void TryWiderHeads(int64_t width) {
+  // False if there are no such heads.
+  bool TryWiderHeads(int64_t width) {
     const Pricer::Matches kernels = KernelsWith(width, /*batched=*/true);
     // As many as fit the array, or else as the number of heads allows.
     for (int64_t times = side_ / width, tried = 0; times > 1 && tried < 3; times /= 2, ++tried) {
       const std::optional<Saving> saving =
           pricer_.OfModule([&](hlo::Module& module) { return MergeHeads(module, width, times); });
       if (!saving) continue;
-      if (ShareOf(saving) < kLeastShare) return;
-      return Add(
-          absl::StrFormat("Heads of %d leave the array part empty", width),
+      if (ShareOf(saving) < kLeastShare) return true;
+      Add(absl::StrFormat("Heads of %d leave the array part empty", width),
           absl::StrFormat("A head of %d fills %s of an array that is %d cells wide. That "
                           "applies to %s.",
                           width,
                           FormatPercent(static_cast<double>(width) / static_cast<double>(side_)),
                           side_, pricer_.Describe(kernels)),
-          absl::StrFormat("Use heads of %d, and %s as many. The weights keep their size, but "
-                          "it is another model, to be trained so.",
+          absl::StrFormat("Use heads of %d, and %s as many. The weights keep their size, but the "
+                          "model must be trained that way.",
                           width * times, times == 2 ? "half" : absl::StrCat("1/", times)),
           *saving, kernels);
+      return true;
     }
-    remarks_.push_back(absl::StrFormat(
-        "Batched matmuls over %d leave the array part empty, but could not be made wider.", width));
+    return false;
   }
 
   void TryWholeTiles(int64_t size) {

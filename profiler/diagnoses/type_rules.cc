@@ -96,7 +96,9 @@ Findings FindLowIntensity(Pricer& pricer) {
     const Saving saving = pricer.OfKernels([&](isa::Executable& each) { StoreAs(types, each); });
     if (!pricer.Matters(saving)) continue;
     return {{{"Low arithmetic intensity", IntensityOf(pricer, waiting),
-              absl::StrCat(remedy, " `systola run --compare` shows what that costs in accuracy."),
+              absl::StrCat(remedy,
+                           " Then check the accuracy. A larger batch also does more work for each "
+                           "byte of weights."),
               saving}}};
   }
   return {.remark = absl::StrCat("HBM is the limit in ", pricer.Describe(waiting),

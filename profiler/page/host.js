@@ -5,12 +5,11 @@ import { csvButton, table } from "./table.js";
 
 function stagesTable(host) {
   const columns = [
-    { key: "stage", title: "Stage", text: true, format: capitalised },
     {
-      key: "parallel",
-      title: "Workers",
+      key: "stage",
+      title: "Stage",
       text: true,
-      format: (shares) => (shares ? "share it" : "only one"),
+      cell: (row) => [capitalised(row.stage), !row.parallel && el("small", " serial")],
     },
     { key: "cpu_seconds_per_step", title: "CPU time", clock: "per step", format: seconds },
     {

@@ -61,7 +61,7 @@ class KernelTable {
     this.count = el("span.muted", { role: "status" });
     const sorter = sortableHead(this.columns, "device_seconds_per_step", () => this.draw());
     this.compare = sorter.compare;
-    this.node = el(".scroll", el("table.kernels", sorter.head, this.body));
+    this.node = el(".scroll.long", el("table.kernels", sorter.head, this.body));
   }
 
   group(grouping) {
@@ -167,7 +167,7 @@ export function kernelsView(profile) {
   kernels.group(first);
   const search = el("input", {
     type: "search",
-    placeholder: "Search scopes, sizes, instructions and files",
+    placeholder: "Search names, sizes, HLO and files",
     "aria-label": "Search the kernels",
     oninput: () => kernels.search(search.value),
   });

@@ -1,4 +1,4 @@
-import { axes, legend, shareCell, stackWithKey, ticks } from "./charts.js";
+import { axes, legend, meter, shareCell, stackWithKey, ticks } from "./charts.js";
 import { card, clock, el, figure, hideTip, onWidth, showTip, svg } from "./dom.js";
 import { bytes, number, percent, seconds } from "./format.js";
 import { go } from "./navigation.js";
@@ -121,6 +121,7 @@ export function memoryView(profile) {
         "How much",
         profile.pod && "on each device",
         figures,
+        el("p", meter(memory.share_of_capacity, warning ? "wait" : "mxu")),
         warning && el("p.warning", warning),
       ),
       card("What the peak is made of", "", stackWithKey(parts)),

@@ -4,7 +4,7 @@ import { BOUNDS, counted, metric, number, percent } from "./format.js";
 import { kernelTip, pickedKernel } from "./kernel_detail.js";
 
 // The column for kernels that touch no HBM, and so lie infinitely far to the right.
-const ON_CHIP_WIDTH = 70;
+const ON_CHIP_WIDTH = 90;
 // The rest are reached through the table of kernels.
 const FOCUSABLE_DOTS = 20;
 
@@ -21,14 +21,15 @@ function logScale(values, most, from, to) {
   return { place, decades };
 }
 
-function roofOf(roof, bandwidth, x, y, right) {
-  const least = Math.max(x.decades[0], y.decades[0] / bandwidth);
+function roofOf(roof, x, y, right) {
   const top = y.place(roof.operations_per_second);
-  const slope = least < roof.ridge ? `${x.place(least)},${y.place(least * bandwidth)} ` : "";
-  const points = `${slope}${x.place(roof.ridge)},${top} ${right},${top}`;
   const label = `${roof.name}: ${metric(roof.operations_per_second, "op/s")}`;
   return [
-    svg("polyline", { class: "roof", "data-unit": roof.unit, points }),
+    svg("path", {
+      class: "roof",
+      "data-unit": roof.unit,
+      d: `M${x.place(roof.ridge)},${top}H${right}`,
+    }),
     svg("text", { class: "strong", x: right, y: top - 8, "text-anchor": "end" }, label),
   ];
 }
@@ -71,17 +72,16 @@ function rooflineChart(kernels, { roofs, hbm_bytes_per_second: bandwidth }, widt
   const x = logScale([...intensities, ...ridges], 7, box.left, box.right);
   const rates = [...kernels, ...roofs].map((each) => each.operations_per_second);
   const y = logScale([...rates, 1.5 * roofs[0].operations_per_second], 6, box.bottom, box.top);
-  const onChip = edge - ON_CHIP_WIDTH / 3;
+  const onChip = edge - ON_CHIP_WIDTH / 4;
   const across = x.decades.map((value) => [x.place(value), number(value)]);
   const dots = kernels.map((kernel, rank) => {
     const cx = kernel.operations_per_byte ? x.place(kernel.operations_per_byte) : onChip;
     return dotOf(kernel, rank, cx, y.place(kernel.operations_per_second), onpick);
   });
-  // Halfway up the slope, and along it.
   const low = Math.max(x.decades[0], y.decades[0] / bandwidth);
   const [x0, y0] = [x.place(low), y.place(low * bandwidth)];
   const [x1, y1] = [x.place(roofs[0].ridge), y.place(roofs[0].operations_per_second)];
-  const transform = `translate(${(x0 + 2 * x1) / 3} ${(y0 + 2 * y1) / 3}) rotate(${(Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI})`;
+  const transform = `translate(${(x0 + 5 * x1) / 6} ${(y0 + 5 * y1) / 6}) rotate(${(Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI})`;
   return svg(
     "svg",
     { width, height, role: "group", "aria-label": "Roofline" },
@@ -92,10 +92,11 @@ function rooflineChart(kernels, { roofs, hbm_bytes_per_second: bandwidth }, widt
       "Operations for each byte of HBM traffic",
     ),
     hasOnChip && svg("text", { x: onChip, y: box.bottom + 18, "text-anchor": "middle" }, "no HBM"),
-    roofs.map((roof) => roofOf(roof, bandwidth, x, y, edge)),
+    svg("path", { class: "roof", "data-unit": "hbm", d: `M${x0},${y0}L${x1},${y1}` }),
+    roofs.map((roof) => roofOf(roof, x, y, edge)),
     svg(
       "text",
-      { class: "strong", transform, y: -9, "text-anchor": "middle" },
+      { class: "strong", transform, y: -14, "text-anchor": "middle" },
       `HBM: ${metric(bandwidth, "B/s")}`,
     ),
     dots,

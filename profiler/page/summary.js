@@ -8,7 +8,7 @@ const VERDICT_UNITS = { compute: "mxu", memory: "hbm", transfer: "pcie" };
 const SUMMARY_ROWS = 5;
 
 function keyFigures({ summary, totals, host, pod }) {
-  const step = host ? "Step" : "Call";
+  const step = host ? "One step" : "One call";
   const wall = summary.wall_seconds_per_step;
   const tokens = summary.device_tokens_per_second;
   const wallTokens = summary.wall_tokens_per_second;
@@ -49,7 +49,7 @@ function bestFixes(diagnoses) {
 function costliestKernels(kernels) {
   const line = (kernel) => el("li", kernelLink(kernel), shareCell(kernel.share, kernel.bound));
   if (kernels.length === 0) return el("p.muted", "The program has no kernels.");
-  return el("ol.rows", kernels.slice(0, SUMMARY_ROWS).map(line));
+  return el("ol.rows.stacked", kernels.slice(0, SUMMARY_ROWS).map(line));
 }
 
 function totalsList(totals) {

@@ -140,7 +140,7 @@ export function timelineView(profile) {
       : `The first ${seconds(chart.end * 1e-9)} of ${seconds(chart.total_seconds)}`;
     note.textContent =
       clock === "device"
-        ? `${extent} of device time. A unit's bar shows how long it is busy in a kernel, and not just when.`
+        ? `${extent} of device time. A unit's bar shows for how long it is busy in a kernel; its place within the kernel is only a sketch.`
         : `${extent} of wall time. The emulator has no DMA, MXUs or links to show.`;
   };
   load("device");

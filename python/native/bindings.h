@@ -20,6 +20,7 @@ namespace nb = nanobind;
 void BindTensors(nb::module_& module);
 void BindPrograms(nb::module_& module);
 void BindRunners(nb::module_& module);
+void BindProfiles(nb::module_& module);
 
 // Names in users' files need not be UTF-8.
 nb::str Text(std::string_view bytes);

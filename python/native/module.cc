@@ -48,4 +48,5 @@ NB_MODULE(_native, module) {
   systola::python::BindTensors(module);
   systola::python::BindPrograms(module);
   systola::python::BindRunners(module);
+  systola::python::BindProfiles(module);
 }

@@ -80,10 +80,11 @@ std::pair<std::vector<Tensor>, Timeline> Run(Runner& runner, const nb::list& arg
   return {std::move(outcome->results), std::move(outcome->timeline)};
 }
 
-std::unique_ptr<Runner> Create(const Program& program, const cli::Options& options,
-                               bool per_device) {
+std::unique_ptr<Runner> Create(const Program& program, const cli::Options& options, bool per_device,
+                               bool time_kernels) {
   RunOptions run = cli::RunOptionsOf(options);
   run.per_device = per_device;
+  run.time_kernels = time_kernels;
   return ValueOf(WithoutGil([&] { return Runner::Create(program, run); }));
 }
 

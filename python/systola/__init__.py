@@ -6,6 +6,7 @@ from systola._executable import Executable, compile, load
 from systola._jit import Jitted, estimate, jit, overlap
 from systola._jitted_module import JittedModule
 from systola._native import VERSION as __version__
+from systola._profile import Profile
 from systola._report import Report
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Executable",
     "Jitted",
     "JittedModule",
+    "Profile",
     "Report",
     "__version__",
     "compile",

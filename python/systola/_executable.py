@@ -1,21 +1,34 @@
 """HLO programs: compile, call, estimate, save and load."""
 
+import contextvars
 import functools
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
 from systola import _native
-from systola._array import tensors_for, wrap
+from systola._array import Array, tensors_for, wrap
 from systola._error import Error, with_keywords
 from systola._host import Host
 from systola._options import Options, count, native_options
 from systola._pace import drain
+from systola._profile import Profile
 from systola._report import Report
 from systola._shapes import Shape, shapes_of
 
 _KERNELS_SHOWN = 5
+
+# While this is set, runs time their kernels and add their timelines to it.
+_timelines: contextvars.ContextVar[list[_native.Timeline]] = contextvars.ContextVar("timelines")
+
+
+def _host_bytes(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return _host_bytes(list(value.values()))
+    if isinstance(value, tuple | list):
+        return sum(map(_host_bytes, value))
+    return 0 if isinstance(value, Array) else getattr(value, "nbytes", 0)
 
 
 def _queue(depth: int, workers: int) -> tuple[int, int]:
@@ -32,7 +45,7 @@ class Executable:
         self._options = options
         self._name = program.name()
         self._donated = program.donated()
-        self._idle_runners: dict[bool, list[_native.Runner]] = {False: [], True: []}
+        self._idle_runners: dict[tuple[bool, bool], list[_native.Runner]] = {}
         self._timeline: _native.Timeline | None = None
         for notice in program.notices():
             warnings.warn(with_keywords(notice), stacklevel=3)
@@ -57,7 +70,7 @@ class Executable:
         """Of the last call that finished."""
         if self._timeline is None:
             raise Error(f"{self._name}: error: it has not run yet\nhint: call it, or estimate it")
-        return Report(*self._program.report(self._timeline, _KERNELS_SHOWN))
+        return Report(self._program, self._timeline, _KERNELS_SHOWN)
 
     def __call__(
         self,
@@ -83,7 +96,17 @@ class Executable:
             () if outfeed is None else self._feed_shapes("outfeed", self._program.outfeed()),
             *_queue(queue_depth, host_workers),
         )
-        return wrap(host.serve(lambda: self._run(tensors, host)), self.results)
+        context = contextvars.copy_context()
+        return wrap(host.serve(lambda: context.run(self._run, tensors, host)), self.results)
+
+    def profile(self, *arguments: Any, **feeds: Any) -> Profile:
+        """Makes a call with each kernel timed, drops its results, and says where the time went.
+
+        With no arguments, it is the profile of an estimate.
+        """
+        if not arguments and not feeds:
+            return self.estimate().profile()
+        return self._profile(lambda: self(*arguments, **feeds), _host_bytes(arguments))
 
     def estimate(self, *, trip_count: int = 1, kernels: int = _KERNELS_SHOWN) -> Report:
         """Device time and memory from shapes alone, with the costliest `kernels`.
@@ -91,7 +114,7 @@ class Executable:
         A loop that cannot be analysed counts as `trip_count` trips.
         """
         timeline = self._program.estimate(count("trip_count", trip_count, 0, 10**15))
-        return Report(*self._program.report(timeline, count("kernels", kernels, 0, 10**9)))
+        return Report(self._program, timeline, count("kernels", kernels, 0, 10**9))
 
     def overlap(
         self, infeed: Iterable[Any], *, queue_depth: int = 2, host_workers: int = 1
@@ -117,7 +140,18 @@ class Executable:
 
     def _overlap(self, seconds: float, batch_bytes: int, depth: int, workers: int) -> Report:
         timeline = self._program.overlap(seconds, batch_bytes, *_queue(depth, workers))
-        return Report(*self._program.report(timeline, 0))
+        return Report(self._program, timeline, 0)
+
+    def _profile(self, call: Callable[[], object] | None, host_bytes: int) -> Profile:
+        """Of the run that `call` makes, or else of an estimate."""
+        timelines: list[_native.Timeline] = []
+        if call is None:
+            timelines.append(self._program.estimate(1))
+        else:
+            context = contextvars.copy_context()
+            context.run(_timelines.set, timelines)
+            context.run(call)
+        return Profile(_native.Profile.make(self._program, timelines[-1], 0, host_bytes))
 
     def _run(
         self,
@@ -129,17 +163,23 @@ class Executable:
         """`before` is called once the program is known to be runnable. With `per_device`, the
         tensors are those of each device in turn, and have no leading axis."""
         # A runner serves one call at a time, so calls that overlap get one each.
+        timelines = _timelines.get(None)
+        kind = per_device, timelines is not None
+        idle = self._idle_runners.setdefault(kind, [])
         try:
-            runner = self._idle_runners[per_device].pop()
+            runner = idle.pop()
         except IndexError:
             runner = None
         if runner is None:
-            runner = _native.Runner.create(self._program, self._options, per_device)
+            runner = _native.Runner.create(self._program, self._options, *kind)
         if before is not None:
             before()
         given_up = [t for i in self._donated for t in tensors[i :: len(self.parameters)]]
-        results, self._timeline = runner.run(tensors, given_up, host)
-        self._idle_runners[per_device].append(runner)
+        results, timeline = runner.run(tensors, given_up, host)
+        self._timeline = timeline
+        if timelines is not None:
+            timelines.append(timeline)
+        idle.append(runner)
         return results
 
 

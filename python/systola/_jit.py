@@ -10,6 +10,7 @@ from systola._executable import Executable
 from systola._jitted_module import JittedModule, TorchModule, is_module, jit_module
 from systola._options import Options, native_options
 from systola._pace import drain
+from systola._profile import Profile
 from systola._report import Report
 
 if TYPE_CHECKING:
@@ -69,6 +70,11 @@ class Jitted:
     def estimate(self, /, *args: Any, **kwargs: Any) -> Report:
         """Device time and memory for these arguments, without running."""
         return self.compile(*args, **kwargs).estimate()
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """Makes a call with each kernel timed, drops its results, and says where the time went.
+        If any argument is only a shape, it is the profile of an estimate."""
+        return self._function.profile(args, kwargs)
 
     @property
     def report(self) -> Report:

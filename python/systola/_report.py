@@ -5,7 +5,10 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from systola._error import with_keywords
+from systola import _native
+from systola._error import Error, with_keywords
+from systola._options import count
+from systola._profile import Profile
 
 
 class Report(Mapping[str, Any]):
@@ -13,9 +16,23 @@ class Report(Mapping[str, Any]):
 
     __module__ = "systola"
 
-    def __init__(self, text: str, json_text: str) -> None:
+    def __init__(self, program: _native.Program, timeline: _native.Timeline, kernels: int) -> None:
+        text, json_text = program.report(timeline, kernels)
+        self._subject: tuple[_native.Program, _native.Timeline] | None = (program, timeline)
         self._text = with_keywords(text).rstrip()
         self._values: dict[str, Any] = json.loads(json_text)
+
+    def profile(self, *, tokens: int = 0) -> Profile:
+        """Where the time went. Given the `tokens` in a step, it has tokens/s too."""
+        if self._subject is None:
+            raise Error(
+                "error: a copy of a report has only its figures\nhint: profile the original"
+            )
+        tokens = count("tokens", tokens, 0, 10**15)
+        return Profile(_native.Profile.make(*self._subject, tokens, 0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_subject": None}
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]

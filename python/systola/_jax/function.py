@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
+import numpy as np
 
 from systola._error import Error
 from systola._executable import Executable
@@ -12,6 +13,7 @@ from systola._jax import arrays, internals
 from systola._jax.specialisation import Specialisation, under_transformation
 from systola._jax.statics import Args, Kwargs, Statics
 from systola._options import Options
+from systola._profile import Profile
 
 # Each holds its program's temporaries, so a function that meets ever new shapes drops the oldest.
 _MOST_SPECIALISATIONS = 256
@@ -44,6 +46,14 @@ class Function:
 
     def executable_for(self, args: Args, kwargs: Kwargs) -> Executable:
         return self._specialise(args, kwargs)[0].executable
+
+    def profile(self, args: Args, kwargs: Kwargs) -> Profile:
+        specialisation, leaves = self._specialise(args, kwargs)
+        is_abstract = any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves)
+        on_host = [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
+        return specialisation.executable._profile(
+            None if is_abstract else lambda: self.call(args, kwargs), self.device_bytes(on_host)
+        )
 
     def last_run(self) -> Executable:
         if self._last is None:
