@@ -122,6 +122,15 @@ std::variant<Command*, int> ParseCommandLine(std::span<const std::unique_ptr<Com
     flags.Switch("--json", &command->options.json, "Print one JSON object");
     command->AddFlags(flags);
   }
+  // The Python package's `systola` answers this one itself, and starts this binary for the rest.
+  const CLI::App* zoo =
+      app.add_subcommand("zoo", "List, run, train or estimate well-known models")->disabled();
+  if (argc > 1 && argv[1] == zoo->get_name()) {
+    std::cerr << "error: `zoo` is a command of the Python package, and this is the binary alone\n"
+                 "hint: pip install \".[zoo]\" in Systola's checkout, and run the `systola` that "
+                 "it installs\n";
+    return kBadUsage;
+  }
   try {
     app.parse(Arguments(argc, argv));
     return Complete(*named, *app.get_subcommands()[0]);

@@ -171,6 +171,8 @@ TEST(Check, PointsAtTheFaultAndTakesFilesAsWindowsSavesThem) {
 
 TEST(Usage, MistakesExitWithTwoAndHelpHasAnExample) {
   ExpectFailure(Systola("runn x"), 2, "'runn' is not a command");
+  ExpectFailure(Systola("zoo run gpt2 --help"), 2, "a command of the Python package");
+  EXPECT_THAT(Systola("--help").out, HasSubstr("zoo"));
   ExpectFailure(Systola("run"), 2, "PROGRAM");
   ExpectFailure(Systola("run x --threads 0"), 2, "--threads");
   ExpectFailure(Systola("run x --chip gpu"), 2, "tpu-v4");
