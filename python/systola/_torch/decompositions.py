@@ -1,6 +1,7 @@
 """The ops that PyTorch rewrites into simpler ones while it traces."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,6 +50,19 @@ def _like(kind: str, x: Any, dtype: Any = None, **options: Any) -> Any:
     return _fresh(kind, x.shape, dtype or x.dtype, **options)
 
 
+def _rand(size: Sequence[int], **options: Any) -> Any:
+    values = _fresh("uniform", size, **options)
+    values.systola_is_uniform = True
+    return values
+
+
+def _less(x: Any, bound: Any) -> Any:
+    """LayerDrop branches on `torch.rand([]) < p`, whose answer is known when it is turned off."""
+    if getattr(x, "systola_is_uniform", False) and x._version == x.ndim == 0 and bound <= 0:
+        return torch.tensor(False)
+    return NotImplemented
+
+
 def _bernoulli(x: Any, p: Any = None, generator: Any = None) -> Any:
     return (_random("uniform", x.shape, generator) < (x if p is None else p)).to(x.dtype)
 
@@ -78,6 +92,7 @@ _RANDOM_OPS: internals.Table = {
     aten.exponential_.default: lambda x, rate=1, **k: x.copy_(
         -torch.log1p(-_random("uniform", x.shape, **k).clamp(min=2**-24)) / rate
     ),
+    aten.lt.Scalar: _less,
     aten.native_dropout.default: _dropout,
     aten.normal.Tensor_Tensor: _normal,
     aten.normal.Tensor_float: _normal,
@@ -86,7 +101,7 @@ _RANDOM_OPS: internals.Table = {
     aten.normal_.default: lambda x, mean=0, std=1, **k: x.copy_(
         mean + std * _like("normal", x, **k)
     ),
-    aten.rand.default: functools.partial(_fresh, "uniform"),
+    aten.rand.default: _rand,
     aten.rand_like.default: functools.partial(_like, "uniform"),
     aten.randint.default: functools.partial(_randint, 0),
     aten.randint.low: _randint,
@@ -101,8 +116,37 @@ _RANDOM_OPS: internals.Table = {
 }
 
 
+def _weight_norm_backward(gradient: Any, v: Any, g: Any, norms: Any, dim: int) -> Any:
+    direction = v / norms
+    along = (gradient * direction).sum([d for d in range(v.ndim) if d != dim], keepdim=True)
+    return g / norms * (gradient - direction * along), along
+
+
+def _distances_backward(gradient: Any, x: Any, y: Any, p: float, distances: Any) -> Any:
+    differences, distances = x[..., None, :] - y[..., None, :, :], distances[..., None]
+    shares = differences.abs() / distances
+    slopes = differences.sign() * (shares == 1 if p == math.inf else shares ** (p - 1))
+    return (gradient[..., None] * torch.where(differences == 0, 0, slopes) * (p != 0)).sum(-2)
+
+
+def _window(level: float, size: int, periodic: bool = True, dtype: Any = None, **_: Any) -> Any:
+    angles = torch.arange(size, dtype=dtype) * (2 * math.pi / max(1, size - 1 + periodic))
+    return level - (1 - level) * angles.cos() if size > 1 else torch.ones_like(angles)
+
+
+_MISSING_FROM_BOTH: internals.Table = {
+    aten._cdist_backward.default: _distances_backward,
+    aten._weight_norm_interface_backward.default: _weight_norm_backward,
+    aten.hamming_window.default: functools.partial(_window, 0.54),
+    aten.hamming_window.periodic: functools.partial(_window, 0.54),
+    aten.hann_window.default: functools.partial(_window, 0.5),
+    aten.hann_window.periodic: functools.partial(_window, 0.5),
+}
+
+
 @functools.cache
 def table() -> internals.Table:
     fallbacks = {op: f for op, f in internals.other_decompositions().items() if not ops.has(op)}
     core = {op: f for op, f in internals.core_decompositions().items() if not ops.is_own(op)}
-    return fallbacks | core | internals.decompositions_of(_BETTER_IN_PYTORCH) | _RANDOM_OPS
+    better = internals.decompositions_of(_BETTER_IN_PYTORCH)
+    return fallbacks | core | better | _MISSING_FROM_BOTH | _RANDOM_OPS

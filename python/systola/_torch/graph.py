@@ -173,6 +173,8 @@ class Graph:
         if op is RANDOM:
             return _conform(ops.random(shape, seed, args[0], args[2]), shape)
         hint = "write it with other ops, or move it out of the module that is given to systola.jit"
+        if "sparse" in str(op):
+            hint = "tensors are dense here; make an embedding with sparse=False"
         if not ops.has(op) or _depends_on_layout(node):
             raise self._refusal(node, "is not supported", hint)
         # Some of torchax's lowerings change the lists that they are given, which FX has frozen.

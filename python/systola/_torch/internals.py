@@ -27,6 +27,7 @@ _NEEDS_VALUES = (
 )
 
 untraced: Callable[[], contextlib.AbstractContextManager[None]] = _disable_current_modes
+grid_sampler_2d: Callable[..., Any] = _decomp.decompositions._grid_sampler_2d
 
 
 @functools.cache
@@ -73,7 +74,7 @@ def is_fake(tensor: Any) -> bool:
     return isinstance(tensor, fake_tensor.FakeTensor)
 
 
-def _lstm(*args: Any) -> Any:
+def lstm(*args: Any) -> Any:
     """PyTorch's version in Python gives the final states an extra dimension."""
     with no_python_dispatcher():
         return torch.lstm(*args)
@@ -87,7 +88,6 @@ def shapes_only() -> Iterator[None]:
         _compiling_state_context(),
         mock.patch.object(torch.distributions.Distribution, "_validate_args", False),
         enable_python_dispatcher(),
-        mock.patch.object(torch._VF, "lstm", _lstm, create=True),
         torch.autograd._force_original_view_tracking(True),
         sdpa_kernel(SDPBackend.MATH),
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),

@@ -81,6 +81,11 @@ class ModuleRunner:
                 f"{name}: error: its forward was replaced, as by torch.compile or TorchScript\n"
                 "hint: give systola.jit the original module"
             )
+        if any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+            raise Error(
+                f"{name}: error: it has lazy layers, whose sizes are not known yet\n"
+                "hint: call it once before you give it to systola.jit"
+            )
         if options.get("devices") or options.get("topology"):
             raise Error(
                 f"{name}: error: a module runs on one device\nhint: leave out devices= and topology="

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from systola._error import Error
-from systola._torch import decompositions, internals, scopes, state
+from systola._torch import decompositions, internals, scopes, stand_ins, state
 from systola._torch.graph import Graph
 from systola._torch.sources import COTANGENT
 from systola._torch.trees import Skeleton, Tensors
@@ -20,6 +20,7 @@ from systola._torch.trees import Skeleton, Tensors
 lock = threading.RLock()
 
 _LIBRARIES = (Path(torch.__file__).parent, Path(__file__).parent)
+_LAYERS = Path(torch.nn.__file__).parent
 
 
 def is_under_way() -> bool:
@@ -68,13 +69,21 @@ class Call:
         )
 
 
-def _blame(error: BaseException, name: str) -> str:
-    """The innermost line that is neither PyTorch's nor this package's."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        path = Path(frame.filename)
-        if frame.filename != "<string>" and not any(map(path.is_relative_to, _LIBRARIES)):
-            return f"{frame.filename}:{frame.lineno}"
-    return name
+def _needs_values(error: BaseException, name: str) -> Error:
+    """At the innermost line that is neither PyTorch's nor this package's, and names the part of
+    torch.nn that this line called."""
+    place, culprit = name, "this"
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        code, path = frame.f_code, Path(frame.f_code.co_filename)
+        if code.co_filename != "<string>" and not any(map(path.is_relative_to, _LIBRARIES)):
+            place, culprit = f"{path}:{line}", "this"
+        elif path.is_relative_to(_LAYERS) and path.name != "module.py":
+            culprit = f"PyTorch's {code.co_qualname}"
+    return Error(
+        f"{place}: error: {culprit} needs a tensor's values, which are not known while {name} is "
+        "compiled\nhint: use torch.where in place of `if` or a boolean index, or move that step, "
+        "like any .item(), out of the module"
+    )
 
 
 def _like(tensor: Any) -> Any:
@@ -121,6 +130,7 @@ class Trace:
                 torch.inference_mode(False),
                 torch.set_grad_enabled(call.with_gradients),
                 internals.shapes_only(),
+                stand_ins.in_place(),
             ):
                 leaves = [_like(t).requires_grad_(t.requires_grad) for t in call.tensors]
                 run = functools.partial(self._run, call)
@@ -129,11 +139,7 @@ class Trace:
         except RuntimeError as error:
             if not internals.needs_values(error):
                 raise
-            raise Error(
-                f"{_blame(error, self.name)}: error: this needs a tensor's values, which are not "
-                f"known while {self.name} is compiled\nhint: use torch.where in place of `if` or a "
-                "boolean index, and call .item() outside the module"
-            ) from error
+            raise _needs_values(error, self.name) from error
         self._check_captured(call)
 
     def _check_captured(self, call: Call) -> None:

@@ -283,6 +283,11 @@ OUTSIDE = torch.ones(3, requires_grad=True)
             lambda x: torch.tensor(x.numpy()),
             r"module_test.py:\d+: error: this needs a tensor's values",
         ),
+        (
+            lambda x: F.ctc_loss(x[None], x[:1].long(), x[0].long(), x[0].long()),
+            r"module_test.py:\d+: error: PyTorch's ctc_loss needs",
+        ),
+        (lambda x: nn.utils.rnn.pack_sequence([x]), "packed sequence.*\nhint: give the padded"),
         (lambda x: x * OUTSIDE, "neither its own nor an argument"),
         (lambda x: setattr(x, "data", x + 1), "assigns to a tensor's .data"),
         (lambda x: (y for y in x), "cannot find the tensors in its result"),
@@ -310,6 +315,10 @@ def test_refuses_what_it_would_get_wrong():
         y.sum().backward()
     with pytest.raises(systola.Error, match="one device"):
         systola.jit(model, devices=4)
+    with pytest.raises(systola.Error, match="lazy layers"):
+        systola.jit(nn.LazyLinear(2))
+    with pytest.raises(systola.Error, match="sparse=False"):
+        systola.jit(nn.Embedding(4, 2, sparse=True))(torch.tensor([1])).sum().backward()
     assert systola.jit(nn.Embedding(4, 2))(torch.tensor([4, -1])).isnan().all()
 
 

@@ -15,6 +15,13 @@ def writes_through_views(x):
     return y, y[1].square()
 
 
+def translates(m, x):
+    causal = nn.Transformer.generate_square_subsequent_mask(6)
+    padding = torch.arange(6) >= torch.tensor([[6], [4], [5]])
+    return m.net(x[0], x[1], tgt_mask=causal, src_key_padding_mask=padding)
+
+
+BAGS = torch.tensor([3, 1, 0, 5, 2, 2, 4, 1])
 FUNCTIONS = {
     "max pools": lambda x: (
         F.max_pool2d(x, 3, 2, 1),
@@ -47,6 +54,28 @@ FUNCTIONS = {
         x.masked_scatter(x > 0, x.flip(0)),
         x.topk(2),
     ),
+    "distances": lambda x: [torch.cdist(x[0], x[1, :, :4], p) for p in (1, 2, 3, torch.inf)],
+    "samples": lambda x: F.grid_sample(x, x[..., :2].tanh(), align_corners=False),
+    "windows": lambda x: (
+        torch.stft(x.flatten(), 8, window=torch.hann_window(8), return_complex=True).abs(),
+        torch.hamming_window(5, periodic=False),
+    ),
+    "gaussian loss": lambda x: (
+        F.gaussian_nll_loss(x[0], x[1], x[0].square(), full=True, eps=0.1),
+        F.gaussian_nll_loss(x[0], x[1], x[0, ..., 0].exp(), reduction="none"),
+    ),
+    "bags": lambda x: (
+        F.embedding_bag(BAGS.view(2, 4), x[0, 0], padding_idx=1),
+        F.embedding_bag(BAGS, x[0, 1], torch.tensor([0, 2, 2]), mode="max"),
+        F.embedding_bag(
+            BAGS,
+            x[0, 2],
+            torch.tensor([0, 3, 8]),
+            mode="sum",
+            per_sample_weights=x.flatten()[:8],
+            include_last_offset=True,
+        ),
+    ),
     "writes through views": writes_through_views,
     "integers": lambda x: (x.long() // 2, x.long() % 3, x.long() / 2, torch.arange(1, 2, 0.3)),
     "activations": lambda x: [
@@ -59,6 +88,8 @@ LAYERS = {
     "group norm": lambda: nn.GroupNorm(1, 3),
     "instance norm": lambda: nn.InstanceNorm2d(3, affine=True, track_running_stats=True),
     "spectral norm": lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(7, 3)),
+    "weight norm": lambda: nn.utils.parametrizations.weight_norm(nn.Conv2d(3, 2, 2)),
+    "transformer": lambda: Of(translates, net=nn.Transformer(7, 1, 1, 1, 8, 0, batch_first=True)),
     "lstm": lambda: nn.Sequential(nn.Flatten(2), nn.LSTM(42, 4, bidirectional=True)),
     "gru": lambda: nn.Sequential(nn.Flatten(2), nn.GRU(42, 4)),
 }
