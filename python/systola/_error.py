@@ -29,6 +29,11 @@ def with_keywords(text: str) -> str:
     return _FLAG.sub(lambda flag: _KEYWORDS[flag[0]], text)
 
 
+def with_flags(text: str) -> str:
+    """Undoes `with_keywords` for a command, where the keyword is not also a plain word."""
+    return text.replace(_KEYWORDS["--ignore-memory-limit"], "--ignore-memory-limit")
+
+
 def from_library(message: str) -> Error:
     return Error(with_keywords(message))
 

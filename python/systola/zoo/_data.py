@@ -1,0 +1,77 @@
+"""Files of tensors: examples in, and outputs out."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from systola._error import Error
+from systola.zoo._batches import Batch
+from systola.zoo._checkpoints import cause_of
+
+
+def read(path: Path, like: Batch) -> Batch:
+    """The file's tensors, which must have the names and ranks of `like`'s, and a row an example."""
+    wanted = ", ".join(f"{name} {['N', *t.shape[1:]]}".replace("'", "") for name, t in like.items())
+
+    def refusal(problem: str) -> Error:
+        return Error(
+            f"{path}: error: {problem}\nhint: give a .npz or .safetensors file with {wanted}"
+        )
+
+    try:
+        if path.suffix.lower() == ".safetensors":
+            found = safetensors.torch.load_file(path)
+        else:
+            found = {name: torch.from_numpy(array) for name, array in np.load(path).items()}
+    except Exception as error:  # Each library has its own kinds.
+        raise refusal(f"cannot read it: {cause_of(error).partition('. ')[0]}") from error
+    tensors = {name.lower(): tensor for name, tensor in found.items()}
+    for name in sorted(tensors.keys() ^ like.keys()):
+        raise refusal(f"it has no {name}" if name in like else f"the model takes no {name}")
+    for name, tensor in tensors.items():
+        if tensor.ndim != like[name].ndim or not tensor.numel():
+            raise refusal(f"{name} has the shape {list(tensor.shape)}")
+        if tensor.is_floating_point() != like[name].is_floating_point():
+            kind = "floats" if like[name].is_floating_point() else "integers"
+            raise refusal(f"{name} is {tensor.dtype}, and the model takes {kind}")
+    if len({len(tensor) for tensor in tensors.values()}) > 1:
+        raise refusal("its tensors have different numbers of rows")
+    return tensors
+
+
+def batches(examples: Batch, size: int) -> Any:
+    """Shuffled anew for each pass. Only whole batches, since another size is another program."""
+    rows = torch.utils.data.StackDataset(**examples)
+    return torch.utils.data.DataLoader(rows, min(size, len(rows)), shuffle=True, drop_last=True)
+
+
+def tensors_of(outputs: Any) -> Batch:
+    found = {name: value for name, value in outputs.items() if isinstance(value, torch.Tensor)}
+    if not found["loss"].isfinite():
+        raise Error(
+            f"error: the loss is {found['loss']}\nhint: check that tokens and labels are in range"
+        )
+    return found
+
+
+def write(tensors: Batch, path: Path) -> None:
+    """The file appears whole or not at all."""
+    if path.suffix.lower() != ".safetensors":
+        raise Error(
+            f"{path}: error: outputs are written as safetensors\nhint: end its name with .safetensors"
+        )
+    try:
+        with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".systola-") as scratch:
+            whole = Path(scratch, path.name)
+            whole.write_bytes(
+                safetensors.torch.save({name: t.clone() for name, t in tensors.items()})
+            )
+            whole.replace(path)
+    except OSError as error:
+        raise Error(
+            f"{path}: error: cannot write it: {error.strerror}\nhint: check its folder"
+        ) from None

@@ -1,0 +1,27 @@
+# The sizes of FacebookAI/roberta-base.
+format: 1
+description: RoBERTa base
+task: masked-lm
+architecture: roberta
+batch: 8
+sequence: 128
+learning-rate: 1e-4
+config:
+  vocab_size: 50265
+  hidden_size: 768
+  intermediate_size: 3072
+  num_hidden_layers: 12
+  num_attention_heads: 12
+  max_position_embeddings: 514
+  type_vocab_size: 1
+  layer_norm_eps: 1e-5
+tiny:
+  batch: 2
+  sequence: 8
+  config:
+    vocab_size: 96
+    hidden_size: 32
+    intermediate_size: 48
+    num_hidden_layers: 2
+    num_attention_heads: 4
+    max_position_embeddings: 64
