@@ -4,6 +4,7 @@
 
 #include "systolic/instruction_set.h"
 #include "systolic/kernels/loop_tiling.h"
+#include "tensor/reduction_order.h"
 
 namespace systola {
 namespace {
@@ -28,7 +29,12 @@ LoopKernel::LoopKernel(const isa::Loop& loop, const HostPlanning& planning)
   if (HoldsWholeRows(tiling_) && program_.MayCutRowsShort()) masked_tail_ = MaskedTail::Find(loop);
   if (loop.ordered_dims() > 0 || planning.threads == 1) return;
   const int64_t worth = Product(sizes_) * loop.program().ops_size() / kWorkPerTask;
-  tasks_ = std::clamp<int64_t>(worth, 1, std::min(tiles_, kTasksPerThread * planning.threads));
+  const int64_t blocks = tiling_.reduced_size / kReduceBlock;
+  shares_blocks_ = tiles_ < planning.threads && blocks > planning.threads && worth > tiles_ &&
+                   tiling_.reduced_dims == 1 && !tiling_.reduces_rows &&
+                   tiling_.max_cols == kReduceBlock;
+  tasks_ = std::clamp<int64_t>(
+      worth, 1, std::min(shares_blocks_ ? blocks : tiles_, kTasksPerThread * planning.threads));
 }
 
 absl::Status LoopKernel::Run(const KernelContext& context) {
@@ -40,6 +46,8 @@ absl::Status LoopKernel::Run(const KernelContext& context) {
                   .index = origin.data(),
                   .rows = tiling_.max_rows,
                   .cols = tiling_.max_cols});
+  } else if (shares_blocks_) {
+    for (int64_t tile = 0; tile < tiles_; ++tile) RunBlocksOfTile(context, tile);
   } else if (tasks_ == 1) {
     RunTiles(context.workers.own_scratch(), context.buffers, 0, tiles_);
   } else {
@@ -106,15 +114,20 @@ int64_t LoopKernel::Extent(const int64_t* index, int d) const {
   return d == Tiling::kNone ? 1 : std::min(steps_[d], sizes_[d] - index[d]);
 }
 
+Dims LoopKernel::StartOfTile(int64_t tile) const {
+  Dims index(sizes_.size(), 0);
+  for (int64_t d = kept_dims_ - 1; tile > 0; --d) {
+    const int64_t count = CeilDiv(sizes_[d], steps_[d]);
+    index[d] = tile % count * steps_[d];
+    tile /= count;
+  }
+  return index;
+}
+
 void LoopKernel::RunTiles(std::byte* scratch, std::byte* const* buffers, int64_t begin,
                           int64_t end) const {
   const int rank = static_cast<int>(sizes_.size());
-  Dims index(rank, 0);
-  for (int64_t d = kept_dims_ - 1, rest = begin; rest > 0; --d) {
-    const int64_t count = CeilDiv(sizes_[d], steps_[d]);
-    index[d] = rest % count * steps_[d];
-    rest /= count;
-  }
+  Dims index = StartOfTile(begin);
   Prefetcher prefetcher;
   const bool prefetches = program_.prefetches() && !footprint_.empty();
   TileCall call{.scratch = scratch,
@@ -138,6 +151,27 @@ void LoopKernel::RunTiles(std::byte* scratch, std::byte* const* buffers, int64_t
       call.reduced_before += tiling_.reduces_rows ? call.rows : call.cols;
     }
   }
+}
+
+void LoopKernel::RunBlocksOfTile(const KernelContext& context, int64_t tile) const {
+  const auto run = [&](std::byte* scratch, Range blocks) {
+    Dims index = StartOfTile(tile);
+    for (int64_t block = blocks.begin; block < blocks.end(); ++block) {
+      index.back() = block * kReduceBlock;
+      program_.Run({.scratch = scratch,
+                    .buffers = context.buffers,
+                    .index = index.data(),
+                    .rows = Extent(index.data(), tiling_.row_dim),
+                    .cols = Extent(index.data(), tiling_.col_dim),
+                    .reduced_before = index.back(),
+                    .block_results = context.shared_scratch});
+    }
+  };
+  const int64_t last = (tiling_.reduced_size - 1) / kReduceBlock;
+  context.workers.Run(tasks_, [&](Workers::Share& share) {
+    for (int64_t task = 0; share.Next(task);) run(share.scratch(), EvenPiece(last, tasks_, task));
+  });
+  run(context.workers.own_scratch(), {last, 1});
 }
 
 void LoopKernel::RunTile(TileCall& call) const {

@@ -15,6 +15,9 @@ class LoopKernel final : public HostKernel {
   LoopKernel(const isa::Loop& loop, const HostPlanning& planning);
 
   int64_t scratch_bytes() const override { return program_.scratch_bytes(); }
+  int64_t shared_scratch_bytes() const override {
+    return shares_blocks_ ? program_.block_results_bytes() : 0;
+  }
   absl::Status Run(const KernelContext& context) override;
 
   // Only if its tiling HoldsWholeRows. These two count rows over all the kept dimensions.
@@ -30,7 +33,9 @@ class LoopKernel final : public HostKernel {
   template <typename Visit>
   void ForEachTileOf(Range rows, Visit visit) const;
   // Tiles are numbered over the kept dimensions: each takes in the whole of the reduced ones.
+  Dims StartOfTile(int64_t tile) const;
   void RunTiles(std::byte* scratch, std::byte* const* buffers, int64_t begin, int64_t end) const;
+  void RunBlocksOfTile(const KernelContext& context, int64_t tile) const;
   void RunTile(TileCall& call) const;
 
   Dims sizes_;
@@ -43,6 +48,8 @@ class LoopKernel final : public HostKernel {
   int64_t tiles_ = 1;
   int64_t tasks_ = 1;
   bool is_one_tile_;
+  // With fewer tiles than threads, the tasks are runs of the blocks of a long reduction.
+  bool shares_blocks_ = false;
 };
 
 }  // namespace systola

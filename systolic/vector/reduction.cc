@@ -64,6 +64,16 @@ bool Reduction::IgnoresRepeats(Tile values, int64_t rows, int64_t cols) const {
   return true;
 }
 
+Reduction::Tiles Reduction::BlockResult(std::byte* block_results, int64_t block) const {
+  Tiles tiles;
+  for (const Variable& variable : variables_) {
+    tiles.push_back(
+        {block_results + block * block_result_bytes() + std::ssize(tiles) * VariableBytes(),
+         variable.copy.lane_bytes});
+  }
+  return tiles;
+}
+
 Reduction::Tiles Reduction::From(std::span<const Tile> tiles, int64_t start) const {
   Tiles moved(tiles.begin(), tiles.end());
   for (size_t v = 0; v < moved.size(); ++v) {
@@ -96,17 +106,16 @@ void Reduction::Combine(std::byte* state, const Tiles& into, const Tiles& others
                  .results = into.data()});
 }
 
-void Reduction::FinishBlock(std::byte* state, const Tiles& lanes, const Tiles& results,
-                            int64_t filled, int64_t kept) const {
+void Reduction::CombineLanes(std::byte* state, const Tiles& lanes, int64_t filled,
+                             int64_t kept) const {
   for (int64_t half = kReduceLanes / 2; half >= 1; half /= 2) {
     if (filled <= half) continue;
     Combine(state, lanes, From(lanes, half), std::min(half, filled - half), kept);
   }
-  Combine(state, results, lanes, 1, kept);
 }
 
 void Reduction::Accumulate(std::byte* state, std::span<const Tile> operands, int64_t rows,
-                           int64_t cols, int64_t before) const {
+                           int64_t cols, int64_t before, std::byte* block_results) const {
   const int64_t count = tiling_.reduces_rows ? rows : cols;
   const int64_t kept = tiling_.reduces_rows ? cols : rows;
   const std::span<const Tile> values = operands.first(variables_.size());
@@ -117,8 +126,22 @@ void Reduction::Accumulate(std::byte* state, std::span<const Tile> operands, int
     results.push_back(Result(state, static_cast<int64_t>(v)));
     lanes.push_back({state + variables_[v].lanes_offset, width * variables_[v].copy.lane_bytes});
   }
-  if (before == 0) Copy(operands.last(variables_.size()), results, 1, kept);
+  const bool sets_aside = block_results != nullptr && before + count < tiling_.reduced_size;
+  if (sets_aside) {
+    results = BlockResult(block_results, before / kReduceBlock);
+  } else if (before == 0 || block_results != nullptr) {
+    Copy(operands.last(variables_.size()), results, 1, kept);
+    for (int64_t block = 0; block < before / kReduceBlock; ++block) {
+      Combine(state, results, BlockResult(block_results, block), 1, kept);
+    }
+  }
   if (whole_rows_ != nullptr) {
+    if (sets_aside) {
+      // Neither changes the block's result.
+      float minus_zero = -0.0F;
+      const Tile zeros = {reinterpret_cast<std::byte*>(&minus_zero), 0};
+      Copy(adds_ ? std::span(&zeros, 1) : values, results, 1, kept);
+    }
     return whole_rows_({.out = results[0], .in = {values[0]}, .rows = rows, .cols = cols});
   }
   for (int64_t done = 0; done < count;) {
@@ -132,7 +155,8 @@ void Reduction::Accumulate(std::byte* state, std::span<const Tile> operands, int
     }
     done += taken;
     if (in_block + taken == kReduceBlock || before + done == tiling_.reduced_size) {
-      FinishBlock(state, lanes, results, in_block + taken, kept);
+      CombineLanes(state, lanes, in_block + taken, kept);
+      sets_aside ? Copy(lanes, results, 1, kept) : Combine(state, results, lanes, 1, kept);
     }
   }
 }

@@ -19,8 +19,10 @@ class Reduction {
 
   // `operands` are the values, then their initial values. `state` carries over between the calls
   // for one set of results, of which the first has `before` = 0.
+  // `block_results` is as in TileCall, and has block_result_bytes() for each block.
   void Accumulate(std::byte* state, std::span<const Tile> operands, int64_t rows, int64_t cols,
-                  int64_t before) const;
+                  int64_t before, std::byte* block_results = nullptr) const;
+  int64_t block_result_bytes() const { return std::ssize(variables_) * VariableBytes(); }
   // Contiguous, with a lane for each row or column that is kept.
   Tile Result(std::byte* state, int64_t variable) const;
 
@@ -39,14 +41,16 @@ class Reduction {
     int64_t result_offset;
   };
 
+  int64_t VariableBytes() const { return tiling_.max_rows * 8; }
+  Tiles BlockResult(std::byte* block_results, int64_t block) const;
   // Each tile from position `start` along the reduced axis.
   Tiles From(std::span<const Tile> tiles, int64_t start) const;
   // Both work on `count` positions along the reduced axis and `kept` along the other.
   void Copy(std::span<const Tile> from, const Tiles& to, int64_t count, int64_t kept) const;
   void Combine(std::byte* state, const Tiles& into, const Tiles& others, int64_t count,
                int64_t kept) const;
-  void FinishBlock(std::byte* state, const Tiles& lanes, const Tiles& results, int64_t filled,
-                   int64_t kept) const;
+  // Leaves the block's result in the first lane.
+  void CombineLanes(std::byte* state, const Tiles& lanes, int64_t filled, int64_t kept) const;
 
   Tiling tiling_;
   int64_t lane_count_;

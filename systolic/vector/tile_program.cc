@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "systolic/vector/tile_step.h"
+#include "tensor/reduction_order.h"
 
 namespace systola {
 namespace {
@@ -39,11 +40,17 @@ Tile AsValue(const TileStep& step, Tile written) {
   return {written.data, variation.by_row ? step.lane_bytes : 0, true};
 }
 
-Tile RunReduction(const TileStep& step, const Tile* values, const TileCall& call) {
+int64_t BlockResultsBytes(const TileStep& step, const Tiling& tiling) {
+  return CeilDiv(tiling.reduced_size, kReduceBlock) * step.reduction->block_result_bytes();
+}
+
+Tile RunReduction(const TileStep& step, const Tile* values, const TileCall& call,
+                  std::byte* block_results) {
   absl::InlinedVector<Tile, 8> operands;
   for (int operand : step.operands) operands.push_back(values[operand]);
   std::byte* state = call.scratch + step.scratch_offset;
-  step.reduction->Accumulate(state, operands, call.rows, call.cols, call.reduced_before);
+  step.reduction->Accumulate(state, operands, call.rows, call.cols, call.reduced_before,
+                             block_results);
   return {state};
 }
 
@@ -94,6 +101,14 @@ TileProgram::TileProgram(const isa::VectorProgram& program, const Tiling& tiling
 TileProgram::TileProgram(TileProgram&&) noexcept = default;
 TileProgram::~TileProgram() = default;
 
+int64_t TileProgram::block_results_bytes() const {
+  int64_t bytes = 0;
+  for (const TileStep& step : steps_) {
+    if (step.kind == TileStep::kReduce) bytes += BlockResultsBytes(step, tiling_);
+  }
+  return bytes;
+}
+
 bool TileProgram::MayCutRowsShort() const {
   return std::ranges::all_of(steps_, [](const TileStep& step) {
     return step.kind != TileStep::kReduce || step.reduction->is_plain();
@@ -104,6 +119,7 @@ bool TileProgram::RunSteps(const TileCall& call, bool cut_short) const {
   Tile* const values = reinterpret_cast<Tile*>(call.scratch);
   const int64_t reduced_now = tiling_.reduces_rows ? call.rows : call.cols;
   const bool complete = cut_short || call.reduced_before + reduced_now >= tiling_.reduced_size;
+  std::byte* block_results = call.block_results;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const TileStep& step = steps_[i];
     if (step.late && !complete) continue;
@@ -131,7 +147,8 @@ bool TileProgram::RunSteps(const TileCall& call, bool cut_short) const {
             !step.reduction->IgnoresRepeats(values[step.operands[0]], call.rows, call.cols)) {
           return false;
         }
-        values[i] = RunReduction(step, values, call);
+        values[i] = RunReduction(step, values, call, block_results);
+        if (block_results != nullptr) block_results += BlockResultsBytes(step, tiling_);
         break;
       case TileStep::kReduceResult: {
         const int source = step.operands[0];

@@ -38,6 +38,9 @@ struct TileCall {
   const Tile* results = nullptr;
   // A reduction may take several calls, in order: this counts the points that came before.
   int64_t reduced_before = 0;
+  // If set, each call is for one block of the columns. The last block comes last, and takes in what
+  // the others, in any order and on any thread, have left here.
+  std::byte* block_results = nullptr;
   // If set, what it holds is fetched between the ops.
   Prefetcher* prefetcher = nullptr;
 };
@@ -58,6 +61,7 @@ class TileProgram {
 
   // What each caller lends to Run, aligned to a cache line.
   int64_t scratch_bytes() const { return scratch_bytes_; }
+  int64_t block_results_bytes() const;
   // Whether Run has any use for a prefetcher.
   bool prefetches() const { return strip_ops_ > 0; }
   void Run(const TileCall& call) const { RunSteps(call, /*cut_short=*/false); }
