@@ -5,6 +5,7 @@
 
 #include "systolic/kernels/loop_tiling.h"
 #include "systolic/matmul/format_probe.h"
+#include "systolic/matmul/in_place.h"
 
 namespace systola {
 namespace {
@@ -32,6 +33,7 @@ MatmulKernel::MatmulKernel(const isa::Contraction& contraction, const HostPlanni
       {row_packer_.scratch_bytes(), panel_packer_.scratch_bytes(), epilogue_.scratch_bytes()}));
   streamed_offset_ = layout.Take(plan_.parts * plan_.max_block_rows * plan_.row_bytes());
   sums_offset_ = layout.Take((plan_.parts > 1 ? 2 : 1) * plan_.max_block_rows * sums_stride_ * 4);
+  widened_offset_ = layout.Take(plan_.widened_bytes());
   panels_offset_ = layout.Take(PacksOwnPanels() ? plan_.parts * plan_.part_bytes() : 0);
   scratch_bytes_ = layout.bytes();
 }
@@ -94,7 +96,7 @@ void MatmulKernel::PackAllPanels(const KernelContext& context, std::byte* out) c
 }
 
 const std::byte* MatmulKernel::PreparePanels(const KernelContext& context) {
-  if (PacksOwnPanels()) return nullptr;
+  if (PacksOwnPanels() || plan_.panel_source == PanelSource::kInPlace) return nullptr;
   if (plan_.panel_source == PanelSource::kShared) {
     PackAllPanels(context, context.shared_scratch);
     return context.shared_scratch;
@@ -144,41 +146,51 @@ MatmulKernel::Task MatmulKernel::TaskAt(int64_t number) const {
 }
 
 void MatmulKernel::RunTask(Worker& worker, const Task& task, const Task& next) const {
-  const int64_t width = plan_.format->panel_width;
-  MatmulBlock block{.streamed = worker.scratch + streamed_offset_,
-                    .rows = task.rows.count,
-                    .panels = PanelsFor(worker, task),
-                    .panel_count = CeilDiv(task.cols.count, width),
-                    .sums = {worker.scratch + sums_offset_, sums_stride_ * 4},
-                    .prefetcher = &worker.prefetcher};
   if (std::exchange(worker.packed_row_block, task.row_block) != task.row_block) {
     row_packer_.Pack(worker.scratch, worker.buffers, task.batch, task.rows,
                      worker.scratch + streamed_offset_);
   }
   // An epilogue that only stores the sums is left to the micro-kernel.
   Tile result;
-  if (epilogue_.plain_type() && plan_.parts == 1 && task.cols.count % width == 0) {
+  if (epilogue_.plain_type() && plan_.parts == 1 &&
+      task.cols.count % plan_.format->panel_width == 0) {
     result = epilogue_.InPlace(worker.buffers, task.batch, task.rows, task.cols);
   }
-  worker.prefetcher.Clear();
-  if (result.data != nullptr) {
-    block.sums = result;
-    // This task writes its own too soon for a prefetch to help.
-    if (next.batch < plan_.batch.size) {
-      epilogue_.Prefetch(worker.buffers, next.batch, next.rows, next.cols, worker.prefetcher);
-    }
+  const bool stores_itself = result.data != nullptr;
+  const Tile sums = stores_itself ? result : Tile{worker.scratch + sums_offset_, sums_stride_ * 4};
+  if (plan_.panel_source == PanelSource::kInPlace) {
+    const MatrixProgram& matrix = panel_packer_.prologue();
+    MultiplyInPlace({worker.scratch + streamed_offset_, task.rows.count,
+                     matrix.InPlace(worker.buffers, task.batch, {0, plan_.depth.size}, task.cols),
+                     *matrix.plain_type(), plan_.depth.size, task.cols.count, sums});
   } else {
-    epilogue_.Prefetch(worker.buffers, task.batch, task.rows, task.cols, worker.prefetcher);
+    MultiplyPanels(worker, task, next, sums, stores_itself);
   }
-  if (next.batch < plan_.batch.size) PrefetchOperands(worker, next);
+  if (!stores_itself)
+    epilogue_.Run(worker.scratch, worker.buffers, task.batch, task.rows, task.cols, sums);
+}
+
+void MatmulKernel::MultiplyPanels(Worker& worker, const Task& task, const Task& next, Tile sums,
+                                  bool stores_itself) const {
+  const MatmulBlock block{.streamed = worker.scratch + streamed_offset_,
+                          .rows = task.rows.count,
+                          .panels = PanelsFor(worker, task),
+                          .panel_count = CeilDiv(task.cols.count, plan_.format->panel_width),
+                          .sums = sums,
+                          .widened = reinterpret_cast<float*>(worker.scratch + widened_offset_),
+                          .prefetcher = &worker.prefetcher};
+  const bool has_next = next.batch < plan_.batch.size;
+  worker.prefetcher.Clear();
+  // A task that stores its own sums does so too soon for a prefetch to help.
+  if (const Task& stored = stores_itself ? next : task; has_next || !stores_itself) {
+    epilogue_.Prefetch(worker.buffers, stored.batch, stored.rows, stored.cols, worker.prefetcher);
+  }
+  if (has_next) PrefetchOperands(worker, next);
 
   if (plan_.may_skip_zeros() && HasZeroEnds(plan_, block) && PanelsAreFinite(worker)) {
     MultiplySkippingZeros(plan_, block);
   } else {
     Multiply(plan_, block);
-  }
-  if (result.data == nullptr) {
-    epilogue_.Run(worker.scratch, worker.buffers, task.batch, task.rows, task.cols, block.sums);
   }
 }
 

@@ -32,7 +32,7 @@ class MatmulKernel final : public HostKernel {
 
   // For a caller that shares out the work itself.
   const MatmulPlan& plan() const { return plan_; }
-  // Null if each worker packs its own.
+  // Null if each worker packs its own, or none does.
   const std::byte* PreparePanels(const KernelContext& context);
   // Blocks are counted over all the batches. It may leave out the columns from `columns` on.
   void RunRowBlock(Worker& worker, int64_t row_block, int64_t columns) const;
@@ -52,6 +52,8 @@ class MatmulKernel final : public HostKernel {
   const std::byte* PanelsFor(Worker& worker, const Task& task) const;
   Task TaskAt(int64_t number) const;
   void RunTask(Worker& worker, const Task& task, const Task& next) const;
+  void MultiplyPanels(Worker& worker, const Task& task, const Task& next, Tile sums,
+                      bool stores_itself) const;
   void PrefetchOperands(Worker& worker, const Task& task) const;
   bool PanelsAreFinite(Worker& worker) const;
 
@@ -65,6 +67,7 @@ class MatmulKernel final : public HostKernel {
   int64_t scratch_bytes_ = 0;
   int64_t streamed_offset_;
   int64_t sums_offset_;
+  int64_t widened_offset_;
   int64_t panels_offset_;
 
   uint64_t cached_version_ = 0;

@@ -5,6 +5,7 @@
 
 #include "systolic/kernels/matrix_program.h"
 #include "systolic/matmul/compact_formats.h"
+#include "systolic/matmul/in_place.h"
 #include "systolic/matmul/passes.h"
 
 namespace systola {
@@ -115,9 +116,13 @@ MatmulPlan::MatmulPlan(const isa::Contraction& contraction, const HostPlanning& 
     passes.push_back(swapped ? Pass{pass.rhs, pass.lhs} : Pass{pass.lhs, pass.rhs});
   }
   parts = 1 + contraction.passes() / 3;
+  const isa::VectorProgram& panels = swapped ? contraction.lhs() : contraction.rhs();
+  const bool in_place = packed.cached_buffer < 0 && parts == 1 && rows.size <= kMostInPlaceRows &&
+                        depth.dims.size() == 1 && cols.dims.size() == 1 &&
+                        PlainLoadOf(panels) != nullptr && RunsAlong(panels, contraction, cols);
+  if (in_place) format = &WideningFormat();
   if (packed.cached_buffer >= 0 && parts == 1 && !imposed) {
-    format = &FormatForWeights(*format, swapped ? contraction.lhs() : contraction.rhs(),
-                               batch.size * depth.size * cols.size, rows.size);
+    format = &FormatForWeights(*format, panels, batch.size * depth.size * cols.size, rows.size);
   }
   chunks = CeilDiv(depth.size, kChunk);
   panel_count = CeilDiv(cols.size, format->panel_width);
@@ -130,6 +135,8 @@ MatmulPlan::MatmulPlan(const isa::Contraction& contraction, const HostPlanning& 
   const bool small = batch_panel_bytes() <= kPrivatePanelBytes;
   if (cached_buffer >= 0) {
     panel_source = PanelSource::kCached;
+  } else if (in_place) {
+    panel_source = PanelSource::kInPlace;
   } else if (imposed) {
     panel_source = PanelSource::kPerBatch;
   } else if (row_blocks == 1 || (packed.inflated && !small)) {

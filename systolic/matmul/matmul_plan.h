@@ -18,6 +18,7 @@ enum class PanelSource : uint8_t {
   kShared,    // Packed by all workers first.
   kPerBatch,  // Packed by each worker for the batch that it is on.
   kPerTask,   // Packed by each worker for its block: they are used once, or too large to keep.
+  kInPlace,   // Not packed, as only a few rows go past them.
 };
 
 // The host's way through a contraction. Either operand may be the one that streams, since a
@@ -64,6 +65,14 @@ struct MatmulPlan {
   int64_t part_bytes() const { return packed_panels() * panel_bytes(); }
   int64_t row_bytes() const { return chunks * format->streamed_chunk_bytes; }
   Range RowsOf(int64_t row_block) const { return EvenPiece(rows.size, row_blocks, row_block); }
+  // It pays from four full groups of rows, and then none is too short for those kernels.
+  bool WidensOnce(int64_t block_rows) const {
+    return format->from_widened[format->max_rows].run != nullptr &&
+           block_rows >= 4 * format->max_rows;
+  }
+  int64_t widened_bytes() const {
+    return WidensOnce(max_block_rows) ? 2 * block_chunks * format->panel_chunk_bytes : 0;
+  }
   // It takes a look through the panels, which pays only if many rows go past them.
   bool may_skip_zeros() const {
     return panel_source == PanelSource::kPerBatch && parts == 1 && chunks >= 4 &&

@@ -16,6 +16,10 @@ namespace systola::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMaxRows = kRegisters == 16 ? 6 : kMaxMicroRows;
+// So few rows are bound by memory, and stream each panel from it once.
+constexpr int kFewRows = kMaxRows / 3 * 2;
+
+enum class Reading : uint8_t { kPacked, kWidenAndKeep, kFromWidened };
 
 template <class Format, class From>
 void PackPanel(const std::byte* values, int64_t stride, int64_t depth, Part part, std::byte* out,
@@ -38,20 +42,33 @@ bool AllFinite(const std::byte* panels, int64_t bytes) {
   return hn::AllTrue(d, hn::Lt(largest, exponent));
 }
 
-template <class Format, int kRows, int kPanels>
+template <class Format, Reading kReading>
+HWY_INLINE void ReadPanel(const uint32_t* panel, uint32_t* widened, VU& left, VU& right) {
+  if constexpr (kReading == Reading::kFromWidened) {
+    left = hn::LoadU(DU(), widened);
+    right = hn::LoadU(DU(), widened + kLanes);
+  } else {
+    Format::Unpack(panel, left, right);
+  }
+  if constexpr (kReading == Reading::kWidenAndKeep) {
+    hn::StoreU(left, DU(), widened);
+    hn::StoreU(right, DU(), widened + kLanes);
+  }
+}
+
+template <class Format, int kRows, int kPanels, Reading kReading = Reading::kPacked>
 void Multiply(const MicroCall& call) {
   constexpr int kVectors = 2 * kPanels;
   constexpr int64_t kPanelWords = Format::kVectorsPerWord * kLanes;
-  // So few rows are bound by memory, and stream each panel from it once.
-  constexpr bool kFewRows = kRows <= kMaxRows / 3 * 2;
   VF sums[kRows][kVectors];
   LoadSums(call, sums);
   const auto* streamed = reinterpret_cast<const uint32_t*>(call.streamed);
   const auto* panels = reinterpret_cast<const uint32_t*>(call.panels);
+  auto* widened = reinterpret_cast<uint32_t*>(call.widened);
   const std::byte* const* lines = call.lines;
   const int64_t panel_stride = call.panel_stride / 4;
   for (int64_t chunk = 0; chunk < call.chunks; ++chunk) {
-    for (int64_t i = 0; !kFewRows && i < kPanelLinesPerChunk; ++i) {
+    for (int64_t i = 0; kRows > kFewRows && i < kPanelLinesPerChunk; ++i) {
       __builtin_prefetch(call.next_panel + 64 * (chunk * kPanelLinesPerChunk + i), 0, 2);
     }
     HWY_UNROLL(1)
@@ -61,12 +78,13 @@ void Multiply(const MicroCall& call) {
       VU b[kVectors];
       HWY_UNROLL(4)
       for (int p = 0; p < kPanels; ++p) {
-        if (kFewRows && k * kPanelWords % 16 == 0) {
+        if (kRows <= kFewRows && k * kPanelWords % 16 == 0) {
           for (int64_t i = 0; i < kPanelWords; i += 16)
             __builtin_prefetch(panels + p * panel_stride + kStreamAhead / 4 + i, 0, 2);
         }
-        Format::Unpack(panels + p * panel_stride, b[2 * p], b[2 * p + 1]);
+        ReadPanel<Format, kReading>(panels + p * panel_stride, widened, b[2 * p], b[2 * p + 1]);
       }
+      if (kReading != Reading::kPacked) widened += 2 * kLanes;
       HWY_UNROLL(12)
       for (int r = 0; r < kRows; ++r) {
         const VU a = hn::Set(DU(), streamed[r * Format::kWordsPerChunk + k]);
@@ -86,6 +104,14 @@ constexpr int PanelsFor(unsigned rows) {
   return rows == 1 ? 4 : std::min(4U, std::bit_floor((kRegisters - 2) / (2 * rows + 2)));
 }
 
+template <class Format, int kRows, Reading kReading>
+constexpr MicroKernel SharingWidened() {
+  if constexpr (std::is_same_v<Format, Widening> && kRows > kFewRows) {
+    return {Multiply<Format, kRows, 1, kReading>};
+  }
+  return {};
+}
+
 template <class Format, int... kIndex>
 constexpr MatmulFormat Describe(std::integer_sequence<int, kIndex...> /*rows_less_one*/) {
   return {.name = Format::kName,
@@ -98,7 +124,11 @@ constexpr MatmulFormat Describe(std::integer_sequence<int, kIndex...> /*rows_les
           .all_finite = AllFinite,
           .wide = {MicroKernel(), MicroKernel{Multiply<Format, kIndex + 1, PanelsFor(kIndex + 1)>,
                                               PanelsFor(kIndex + 1)}...},
-          .single = {MicroKernel(), MicroKernel{Multiply<Format, kIndex + 1, 1>}...}};
+          .single = {MicroKernel(), MicroKernel{Multiply<Format, kIndex + 1, 1>}...},
+          .widen_and_keep = {MicroKernel(),
+                             SharingWidened<Format, kIndex + 1, Reading::kWidenAndKeep>()...},
+          .from_widened = {MicroKernel(),
+                           SharingWidened<Format, kIndex + 1, Reading::kFromWidened>()...}};
 }
 
 const MatmulFormat* FindFormat(bool paired) {

@@ -31,6 +31,7 @@ struct MicroCall {
   const std::byte* next_panel;
   const std::byte* const* lines = nullptr;
   int64_t lines_per_chunk = 0;
+  float* widened = nullptr;  // Room for the panel's chunks as floats.
 };
 
 // For each row and column, sum = fma(streamed[row][k], panel[k][column], sum) for ascending k.
@@ -69,6 +70,10 @@ struct MatmulFormat {
   // By their number of rows. Few rows take several panels at once, to keep enough sums in flight.
   std::array<MicroKernel, kMaxMicroRows + 1> wide;
   std::array<MicroKernel, kMaxMicroRows + 1> single;
+  // Widening takes turns from the multipliers, so where many groups of rows go past a panel, the
+  // first leaves it in `widened` for the rest. Null for a few rows, or with nothing to widen.
+  std::array<MicroKernel, kMaxMicroRows + 1> widen_and_keep;
+  std::array<MicroKernel, kMaxMicroRows + 1> from_widened;
 };
 
 // The formats of the best target that is enabled. The widening one multiplies with f32 FMA. The

@@ -44,7 +44,8 @@ class Caller {
         .sums_stride = block_.sums.row_stride / 4,
         .accumulate = accumulate,
         .next_panel = next_panel,
-        .lines = lines_.data()};
+        .lines = lines_.data(),
+        .widened = block_.widened};
     if (lines_per_chunk_ > 0 && chunks.count > 0) {
       call.lines_per_chunk = std::min(lines_per_chunk_, kMaxLinesPerCall / chunks.count);
       const std::byte** end = lines_.data();
@@ -72,6 +73,7 @@ void MultiplyChunks(const MatmulPlan& plan, const MatmulBlock& block, Range chun
   const int64_t tall_groups = block.rows % groups;
   const int64_t bytes_per_turn = chunks.count * kPanelLinesPerChunk * kCacheLine;
   const int64_t turns = plan.format->panel_chunk_bytes / (kPanelLinesPerChunk * kCacheLine);
+  const bool widens_once = plan.WidensOnce(block.rows);
   for (int64_t panel = 0; panel < block.panel_count;) {
     const bool wide = groups == 1 && panel + format.wide[short_rows].panels <= block.panel_count;
     const std::byte* const next_panel =
@@ -82,8 +84,12 @@ void MultiplyChunks(const MatmulPlan& plan, const MatmulBlock& block, Range chun
       const int64_t height = short_rows + (group < tall_groups ? 1 : 0);
       // The last groups bring in the next panel between them.
       const int64_t turn = std::max<int64_t>(group - std::max<int64_t>(groups - turns, 0), 0);
-      caller.Call((wide ? format.wide : format.single)[height], {row, height}, panel, chunks,
-                  accumulate, next_panel + turn * bytes_per_turn);
+      const auto& kernels = wide           ? format.wide
+                            : !widens_once ? format.single
+                            : group == 0   ? format.widen_and_keep
+                                           : format.from_widened;
+      caller.Call(kernels[height], {row, height}, panel, chunks, accumulate,
+                  next_panel + turn * bytes_per_turn);
       row += height;
     }
     panel += wide ? format.wide[short_rows].panels : 1;

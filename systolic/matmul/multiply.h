@@ -17,6 +17,7 @@ struct MatmulBlock {
   int64_t panel_count;
   // With several passes, there is room for as many again after the plan's most rows.
   Tile sums;
+  float* widened;  // The plan's widened_bytes.
   Prefetcher* prefetcher;
 };
 

@@ -55,6 +55,8 @@ class PanelPacker {
   // Equal for two packers that make the same bytes of the same buffer.
   const std::string& cache_key() const { return cache_key_; }
 
+  const MatrixProgram& prologue() const { return prologue_; }
+
   // `out` is the place of the first of those columns' panels, in the first part.
   void Pack(std::byte* scratch, std::byte* const* buffers, int64_t batch, Range depth, Range cols,
             std::byte* out, Overflow* overflow = nullptr) const;

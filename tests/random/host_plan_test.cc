@@ -18,9 +18,7 @@ namespace {
 using hlo::Comparison;
 using hlo::Value;
 using hlo::Values;
-
-constexpr ElementType kF32 = ElementType::kF32;
-constexpr ElementType kBf16 = ElementType::kBf16;
+using enum ElementType;
 
 Value PerRow(Value rows, Value x) { return Broadcast(rows, x.dims(), Sequence(x.rank() - 1)); }
 
@@ -53,7 +51,7 @@ hlo::Module Attention(const AttentionForm& form) {
   const Value v = parameter(form.sums_over_queries ? form.queries : form.keys, form.width);
   const int64_t last = q.rank() - 1;
   const Value scores = Convert(MatMul(Tanh(q), k, form.precision), form.score_type);
-  const Shape grid = Shape::Array(ElementType::kS32, {form.queries, form.keys});
+  const Shape grid = Shape::Array(kS32, {form.queries, form.keys});
   const Value shown = Compare(form.shows, b.Iota(grid, 1), b.Iota(grid, 0) + form.shift);
   const Value masked = Select(Broadcast(shown, scores.dims(), {last - 1, last}),
                               Convert(scores, kF32) * 0.25, form.hidden_score);
@@ -132,6 +130,48 @@ TEST(HostPlan, FewRowsTimesLargeWeightsKeepTheEvaluatorsBits) {
     // Cubes spread over more binades than a nibble can tell apart.
     Must(b.Finish(Dot(x, dice.OneIn(3) ? weights * weights * weights : weights,
                       {.lhs_contracting = {1}, .rhs_contracting = {transposed ? 1 : 0}})));
+    ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
+  }
+}
+
+TEST(HostPlan, FewRowsTimesAComputedMatrixKeepTheEvaluatorsBits) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    Dice dice(seed);
+    hlo::Module module{.name = "few_rows"};
+    hlo::Builder b(module, "main");
+    const int64_t depth = dice.From({5, 16, 43});
+    const Value x = b.Parameter(Shape::Array(kF32, {2, dice.From({1, 2, 4}), depth}));
+    const Shape shape = Shape::Array(dice.From({kF32, kBf16}), {2, depth, 300});
+    const Value cache =
+        DynamicUpdateSliceInDim(b.Parameter(shape), SliceInDim(b.Parameter(shape), 2, 0, 1), 2,
+                                b.Parameter(Shape::Array(kS32)));
+    const Value part = SliceInDim(cache, 2, 0, dice.From({3, 64, 291, 300}));
+    Must(b.Finish(b.Tuple({MatMul(x, Convert(part, kF32)), cache})));
+    ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
+  }
+}
+
+// The rows are cut into groups of any height, each with a micro-kernel of its own.
+TEST(HostPlan, AnyNumberOfRowsKeepsTheEvaluatorsBits) {
+  for (int64_t rows = 1; rows <= 62; ++rows) {
+    hlo::Module module{.name = "rows"};
+    hlo::Builder b(module, "main");
+    const Value x = b.Parameter(Shape::Array(kF32, {rows, 20}));
+    Must(b.Finish(MatMul(Tanh(x), b.Parameter(Shape::Array(kF32, {20, 64})))));
+    ASSERT_EQ(MessageOf(CheckProgram(module, rows)), "ok") << rows;
+  }
+}
+
+TEST(HostPlan, ThreadsShareALongReductionAndKeepItsOrder) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    hlo::Module module{.name = "long_reduction"};
+    hlo::Builder b(module, "main");
+    const Dims dims = {dice.From({1, 1, 2, 3}), dice.From({18 * 4096, 70001})};
+    const Value x = Tanh(b.Parameter(Shape::Array(kF32, dims)));
+    const Value y = Convert(b.Parameter(Shape::Array(kS8, dims)), dice.From({kBf16, kS64, kF32}));
+    Must(b.Finish(b.Tuple({ReduceSum(x * x, {1}), ReduceMax(x, {1}), x, ReduceSum(y, {1}),
+                           ReduceMax(y, {0, 1}), ArgMax(x, 1)})));
     ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
   }
 }
