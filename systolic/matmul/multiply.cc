@@ -31,8 +31,9 @@ class Caller {
     return block_.panels + panel * plan_.panel_bytes() + chunk * plan_.format->panel_chunk_bytes;
   }
 
-  void Call(const MicroKernel& kernel, Range rows, int64_t panel, Range chunks, bool accumulate,
-            const std::byte* next_panel) {
+  // Out of line, a Range is copied through the stack, which waits for the last call's stores.
+  [[gnu::always_inline]] void Call(const MicroKernel& kernel, Range rows, int64_t panel,
+                                   Range chunks, bool accumulate, const std::byte* next_panel) {
     const MatmulFormat& format = *plan_.format;
     MicroCall call{
         .streamed = block_.streamed + rows.begin * plan_.row_bytes() +
