@@ -88,6 +88,18 @@ TEST(Fusion, CostlyWorkIsNotRepeatedForEveryRow) {
               ElementsAre("loop 64", "loop 8x64"));
 }
 
+TEST(Fusion, SeveralKernelsReadANarrowArrayAndNoWideCopyOfIt) {
+  const isa::Executable executable = CompiledEntry(R"(
+    x = bf16[8,32,64] parameter(0)
+    wide = f32[8,32,64] convert(x)
+    zero = f32[] constant(0)
+    columns = f32[64] reduce(wide, zero), dimensions={0,1}, to_apply=sum
+    rows = f32[8,32] reduce(wide, zero), dimensions={2}, to_apply=sum
+    ROOT both = (f32[64], f32[8,32]) tuple(columns, rows))");
+  EXPECT_EQ(executable.steps_size(), 2);
+  for (const isa::Buffer& buffer : executable.buffers()) EXPECT_LE(buffer.bytes(), 8 * 32 * 64 * 2);
+}
+
 TEST(Contraction, AGroupedConvolutionIsABatchOfMatmuls) {
   EXPECT_THAT(Steps(CompiledEntry(R"(
     x = f32[2,10,8] parameter(0)

@@ -51,7 +51,7 @@ class Fuser {
   void Visit(const Instruction& instruction) {
     const Kind kind = KindOf(instruction);
     const std::vector<Request> requests = std::move(requests_[instruction.id]);
-    if (IsFree(instruction, kind)) {
+    if (IsFree(instruction, kind) || WidensForSeveral(instruction, requests)) {
       for (const Request& request : requests) {
         if (!TryFuse(request)) Need(&instruction, request.earliness);
       }
@@ -78,6 +78,18 @@ class Fuser {
     return kind == Kind::kReshape || kind == Kind::kView ||
            (kind == Kind::kIndexedRead && instruction.opcode == Opcode::kDynamicSlice) ||
            traits_[instruction.id].generator_ops < Traits::kCostly;
+  }
+
+  // Each kernel had better read the narrow array, which is there anyway, than a wide copy of it.
+  bool WidensForSeveral(const Instruction& instruction,
+                        const std::vector<Request>& requests) const {
+    if (instruction.opcode != Opcode::kConvert || needed_by_[instruction.id] != kNever)
+      return false;
+    const Instruction& narrow = *instruction.operands[0];
+    const auto is_elsewhere = [&](const Request& each) { return each.group != requests[0].group; };
+    return traits_[narrow.id].stored_anyway &&
+           ByteWidth(narrow.shape.type) < ByteWidth(instruction.shape.type) &&
+           absl::c_any_of(requests, is_elsewhere);
   }
 
   bool JoinEarliest(const Instruction& instruction, Kind kind,
