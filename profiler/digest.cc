@@ -17,9 +17,9 @@ std::string DigestOf(const Json& profile) {
   for (size_t i = 0; i < std::min(diagnoses.size(), kShown); ++i) {
     const Json& found = diagnoses[i];
     if (found["is_masked"]) continue;
-    absl::StrAppendFormat(&text, "\n%d. %s: the remedy saves %s", i + 1,
-                          found["title"].get<std::string>(),
-                          FormatSeconds(found["saving_seconds"]));
+    absl::StrAppendFormat(&text, "\n%d. %s: the remedy saves %s%s", i + 1,
+                          found["title"].get<std::string>(), FormatSeconds(found["saving_seconds"]),
+                          found["is_outside_step"] ? ", which that time leaves out" : "");
   }
   return text;
 }

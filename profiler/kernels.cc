@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "driver/diagnosis.h"
+#include "profiler/json.h"
 #include "systolic/accesses.h"
 
 namespace systola::profiler {
@@ -47,6 +48,10 @@ std::string_view BoundOf(const Cost& cost, const Chip& chip) {
   const std::string_view unit = BusiestUnit(cost);
   const bool brief = LaunchSeconds(cost, chip) > std::max(ComputeSeconds(cost), cost.hbm_seconds);
   return brief && unit != "link" ? "launch" : unit;
+}
+
+double HbmUtilisation(double bytes, double seconds, const Chip& chip) {
+  return Share(bytes, seconds * chip.hbm_gb_per_s() * 1e9);
 }
 
 const isa::Origin& ChiefOf(const isa::Step& step) {

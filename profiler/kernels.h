@@ -38,6 +38,9 @@ std::string_view BusiestUnit(const Cost& cost);
 // The same, or "launch" if starting it takes longer.
 std::string_view BoundOf(const Cost& cost, const Chip& chip);
 
+// Of the peak bandwidth.
+double HbmUtilisation(double bytes, double seconds, const Chip& chip);
+
 // The instruction that a step chiefly came from.
 const isa::Origin& ChiefOf(const isa::Step& step);
 // A loop that only moves a whole array, as it is or transposed.

@@ -154,6 +154,8 @@ Json RowOf(const Kernel& kernel, const Subject& subject) {
   AddTimes(kernel.device_seconds(), kernel.wall_seconds, subject, row);
   row["device_seconds_per_run"] = Brief(cost.seconds);
   row["hbm_bytes_per_run"] = Brief(cost.hbm_bytes);
+  row["hbm_bytes_per_step"] = Brief(kernel.runs * cost.hbm_bytes / subject.steps());
+  row["hbm_utilisation"] = Brief(HbmUtilisation(cost.hbm_bytes, cost.seconds, chip));
   const double operations = step.has_contraction()
                                 ? cost.flops
                                 : cost.vector_seconds * VectorPeak(chip) * chip.vector_efficiency();

@@ -21,6 +21,7 @@ struct Node {
   double device_seconds = 0;
   double wall_seconds = 0;
   double seconds_at_peak = 0;
+  double hbm_bytes = 0;
   std::map<std::string_view, double> seconds_by_bound;
 };
 
@@ -74,6 +75,7 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
       node.device_seconds += kernel.device_seconds();
       node.wall_seconds += kernel.wall_seconds;
       node.seconds_at_peak += kernel.runs * kernel.seconds_at_peak;
+      node.hbm_bytes += kernel.runs * kernel.each.hbm_bytes;
       node.seconds_by_bound[BoundOf(kernel.each, subject.chip())] += kernel.device_seconds();
     }
     if (at >= 0) ++nodes[at].children;
@@ -100,6 +102,9 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
     group["wall_seconds_per_step"] = Brief(node.wall_seconds / subject.steps());
     group["mxu_utilisation"] =
         node.seconds_at_peak > 0 ? Json(Brief(node.seconds_at_peak / node.device_seconds)) : Json();
+    group["hbm_bytes_per_step"] = Brief(node.hbm_bytes / subject.steps());
+    group["hbm_utilisation"] =
+        Brief(HbmUtilisation(node.hbm_bytes, node.device_seconds, subject.chip()));
     group["bound"] = std::ranges::max_element(node.seconds_by_bound, {}, [](const auto& each) {
                        return each.second;
                      })->first;

@@ -114,7 +114,7 @@ Json UtilisationOf(const Subject& subject, const Diagnosis& diagnosis) {
   add("MXU", "mxu", diagnosis.mxu_utilisation,
       "of peak FLOP/s in useful work; busy for " + busy(cost.array_seconds));
   add("Vector unit", "vector", Share(cost.vector_seconds, cost.seconds), "of the time busy");
-  add("HBM", "hbm", Share(cost.hbm_bytes, cost.seconds * subject.chip().hbm_gb_per_s() * 1e9),
+  add("HBM", "hbm", HbmUtilisation(cost.hbm_bytes, cost.seconds, subject.chip()),
       "of peak bandwidth; busy for " + busy(cost.hbm_seconds));
   if (cost.link_seconds > 0) {
     add("Links", "link", Share(cost.link_seconds, cost.seconds),

@@ -21,11 +21,12 @@ constexpr Table kTables[] = {
      "evidence,remedy"},
     {"kernels", "/kernels",
      "id,name,kernel,category,source,bound,runs_per_step,device_seconds,device_seconds_per_step,"
-     "share,wall_seconds_per_step,device_seconds_per_run,hbm_bytes_per_run,operations_per_run,"
-     "operations_per_second,operations_per_byte,mxu_utilisation,hlo_left_out"},
+     "share,wall_seconds_per_step,device_seconds_per_run,hbm_bytes_per_run,hbm_bytes_per_step,"
+     "hbm_utilisation,operations_per_run,operations_per_second,operations_per_byte,"
+     "mxu_utilisation,hlo_left_out"},
     {"scopes", "/groupings/scope",
      "path,name,parent,kernels,device_seconds_per_step,share,wall_seconds_per_step,"
-     "mxu_utilisation,bound"},
+     "mxu_utilisation,hbm_bytes_per_step,hbm_utilisation,bound"},
     {"tensors", "/memory/tensors", "tensor,shape,kind,bytes,share,padding_bytes,padding_share"},
     {"host", "/host/stages", "stage,parallel,cpu_seconds_per_step,share,wall_seconds_per_step"},
     {"links", "/pod/links", "link,shape,bytes_per_step,share,bytes_per_device_second"},

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kScopeLevels = 2;
 constexpr int kMostLanes = 8;
-constexpr int64_t kStepsInFocus = 3;
+constexpr int64_t kStepsInFocus = 2;
 
 using ScopeLabels = std::array<std::string, kScopeLevels>;
 

@@ -131,6 +131,22 @@ TEST(LowIntensity, F32BecomesBf16) {
               Estimated(Matmul("bf16", 8, 4096, 4096)));
 }
 
+// As frameworks write a batch norm: its statistics are taken in f32, whatever is stored.
+TEST(LowIntensity, F32BecomesBf16BesideSumsThatStayWide) {
+  const std::string norm = absl::StrCat(kSum, R"(ENTRY main {
+    x = $0[64,4096,256] parameter(0)
+    wide = f32[64,4096,256] convert(x)
+    zero = f32[] constant(0)
+    means = f32[256] reduce(wide, zero), dimensions={0,1}, to_apply=sum
+    squares = f32[64,4096,256] multiply(wide, wide)
+    norms = f32[64,4096] reduce(squares, zero), dimensions={2}, to_apply=sum
+    y = $0[64,4096,256] negate(x)
+    ROOT all = (f32[256], f32[64,4096], $0[64,4096,256]) tuple(means, norms, y)
+  })");
+  ExpectSaves("intensity", "as bf16", Estimated(absl::StrReplaceAll(norm, {{"$0", "f32"}})),
+              Estimated(absl::StrReplaceAll(norm, {{"$0", "bf16"}})));
+}
+
 TEST(LowIntensity, Bf16WeightsBecomeInt8) {
   ExpectCures("intensity", "int8", Estimated(Matmul("bf16", 8, 4096, 4096)),
               Estimated(R"(ENTRY main {
@@ -190,6 +206,27 @@ TEST(Shapes, NarrowHeads) {
 TEST(Shapes, NarrowHeadsAmongOtherDimensionsOfTheirSizes) {
   ExpectCures("shapes", "heads of 128", Estimated(Attention(16, 64, 16, 64)),
               Estimated(Attention(16, 64, 8, 128)));
+}
+
+// Each head of the keys serves four of the queries.
+std::string SharedKeys(int heads, int width) {
+  return absl::Substitute(R"(ENTRY main {
+    x = bf16[4,512,1024] parameter(0)
+    w = bf16[1024,256] parameter(1)
+    q = bf16[4,512,$0,$1] reshape(x)
+    projected = bf16[4,512,256] dot(x, w), lhs_contracting_dims={2}, rhs_contracting_dims={0}
+    few = bf16[4,512,$2,$1] reshape(projected)
+    repeated = bf16[4,512,$2,4,$1] broadcast(few), dimensions={0,1,2,4}
+    k = bf16[4,512,$0,$1] reshape(repeated)
+    ROOT scores = bf16[4,$0,512,512] dot(q, k), lhs_batch_dims={0,2}, rhs_batch_dims={0,2},
+        lhs_contracting_dims={3}, rhs_contracting_dims={3}
+  })",
+                          heads, width, heads / 4);
+}
+
+TEST(Shapes, NarrowHeadsThatShareTheirKeys) {
+  ExpectCures("shapes", "heads of 128", Estimated(SharedKeys(16, 64)),
+              Estimated(SharedKeys(8, 128)));
 }
 
 constexpr std::string_view kGradient = R"(ENTRY main {

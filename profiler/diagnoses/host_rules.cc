@@ -148,7 +148,9 @@ Findings FindHostArrays(Pricer& pricer) {
   constexpr double kLeastBytes = 1 << 20;
   const Subject& subject = pricer.subject();
   const auto [arguments, results] = subject.host_arrays;
-  if (arguments + results < kLeastBytes) return {};
+  if (arguments + results == 0) return {};
+  if (arguments + results < kLeastBytes)
+    return {.remark = absl::StrCat("At each call, only ", FormatBytes(arguments + results), ".")};
   const HostLink link(subject.chip(), subject.executable().has_pod()
                                           ? FeedShareOf(subject.executable())
                                           : Machine::FeedShare());

@@ -34,9 +34,14 @@ class Resizer {
   // others.
   bool Apply(int64_t elastic_size = 0) {
     if (factors_.empty()) return false;
-    for (int round = 0; round < kRounds; ++round) {
+    for (const Dimensions::Regrouping& group : dimensions_.regroupings()) {
+      for (const std::vector<int>* side : {&group.from, &group.to}) {
+        for (const int dimension : *side) ++regrouped_[dimensions_.ClassOf(dimension)];
+      }
+    }
+    for (int round = 0; round < 2 * kRounds; ++round) {
       for (const Dimensions::Regrouping& group : dimensions_.regroupings())
-        Balance(group, elastic_size);
+        Balance(group, elastic_size, /*may_wait=*/round < kRounds);
     }
     hlo::ParameterCache parameters;
     for (const auto& computation : module_.computations) {
@@ -66,18 +71,25 @@ class Resizer {
     return can;
   }
 
-  void Balance(const Dimensions::Regrouping& group, int64_t elastic_size) {
+  void Balance(const Dimensions::Regrouping& group, int64_t elastic_size, bool may_wait) {
     const bool from_leads = FactorOf(group.from) != 1;
     const std::vector<int>& changed = from_leads ? group.from : group.to;
     const std::vector<int>& other = from_leads ? group.to : group.from;
     const double excess = FactorOf(changed) / FactorOf(other);
     if (std::abs(excess - 1) < 1e-9) return;
-    if (dimensions_.SizeOf(changed.back()) == elastic_size &&
-        TryToScale(changed.back(), 1 / excess)) {
-      return;
+    if (dimensions_.SizeOf(changed.back()) == elastic_size) {
+      if (TryToScale(changed.back(), 1 / excess)) return;
+      // A later reshape may yet show that these wider heads are fewer too.
+      if (may_wait && changed.size() > 1) return;
     }
-    for (const int dimension : std::views::reverse(other)) {
-      if (TryToScale(dimension, excess)) return;
+    // One that no other reshape made may only count repeats, as of heads that queries share.
+    for (const int least_reshapes : {elastic_size > 0 ? 2 : 1, 1}) {
+      for (const int dimension : std::views::reverse(other)) {
+        if (regrouped_[dimensions_.ClassOf(dimension)] >= least_reshapes &&
+            TryToScale(dimension, excess)) {
+          return;
+        }
+      }
     }
   }
 
@@ -130,7 +142,9 @@ class Resizer {
 
   hlo::Module& module_;
   Dimensions dimensions_;
-  absl::flat_hash_map<int, double> factors_;  // By class.
+  // By class: its factor, and the number of reshapes that split or merge it.
+  absl::flat_hash_map<int, double> factors_;
+  absl::flat_hash_map<int, int> regrouped_;
 };
 
 std::vector<const Instruction*> ContractionsOf(const hlo::Module& module) {

@@ -67,8 +67,8 @@ std::string IntensityOf(const Pricer& pricer, const Pricer::Matches& waiting) {
   for (const int s : waiting.steps)
     cost.Add(subject.timeline.steps[s].each, subject.timeline.steps[s].runs);
   return absl::StrFormat(
-      "HBM is the limit in %s. They move %s in each step, and do %.3g MXU FLOPs for each byte; the "
-      "chip needs %.0f to keep its MXUs busy.",
+      "HBM is the limit in %s. They move %s, and do %.3g MXU FLOPs for each byte; the chip needs "
+      "%.0f to keep its MXUs busy.",
       pricer.Describe(waiting), FormatBytes(cost.hbm_bytes / subject.steps()),
       Share(cost.flops, cost.hbm_bytes),
       PeakFlops(chip, chip.bf16_rate()) / (chip.hbm_gb_per_s() * 1e9));
@@ -87,7 +87,8 @@ Findings FindLowIntensity(Pricer& pricer) {
   // The mildest first.
   const std::pair<Types, std::string_view> remedies[] = {
       {but_state == all ? before : but_state,
-       "Store the large f32 arrays as bf16, but for the donated state."},
+       "Store the large f32 arrays as bf16, except those updated in place, such as weights and an "
+       "optimiser's state."},
       {all, "Store the large f32 arrays as bf16."},
       {WithInt8Weights(executable, waiting.steps),
        "Store the weights of these matmuls as int8, and convert them where they are used."}};

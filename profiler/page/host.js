@@ -84,8 +84,8 @@ export function hostView({ host }) {
   if (!host) {
     return emptyView(
       "No input pipeline was run",
-      "This view shows the host's time by stage, for a program with an infeed under `systola run`, or for `systola train`. ",
-      "`systola overlap` predicts it without computing anything.",
+      "To see the host's time by stage, profile `systola train` or a run of a program with an infeed. ",
+      "To see whether a host would keep up with this program, profile `systola overlap`.",
     );
   }
   const setting = `${counted(host.host_workers, "worker")}, and a queue of ${host.queue_depth}`;

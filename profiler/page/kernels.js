@@ -29,7 +29,8 @@ function kernelColumns(profile) {
     },
     { key: "runs_per_step", title: "Runs", clock: `per ${step}` },
     { key: "mxu_utilisation", title: "MXU", clock: "of peak", format: percent },
-    { key: "hbm_bytes_per_run", title: "HBM", clock: "per run", format: bytes },
+    { key: "hbm_utilisation", title: "HBM", clock: "of peak", format: percent },
+    { key: "hbm_bytes_per_step", title: "Traffic", clock: `per ${step}`, format: bytes },
     { key: "bound", title: "Bound by", text: true, format: (unit) => [swatch(unit), BOUNDS[unit]] },
   ].filter(Boolean);
 }

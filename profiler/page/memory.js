@@ -1,6 +1,6 @@
 import { axes, legend, meter, shareCell, stackWithKey, ticks } from "./charts.js";
 import { card, clock, el, figure, hideTip, onWidth, showTip, svg } from "./dom.js";
-import { bytes, number, percent, seconds } from "./format.js";
+import { bytes, counted, percent, seconds } from "./format.js";
 import { go } from "./navigation.js";
 import { csvButton, table } from "./table.js";
 
@@ -66,7 +66,7 @@ function memoryChart(profile, width) {
         y: 14,
         "text-anchor": isLate ? "end" : "start",
       },
-      `Most alive: ${bytes(points[peak].hbm_bytes)}`,
+      `Most in use: ${bytes(points[peak].hbm_bytes)}`,
     ),
   );
 }
@@ -77,7 +77,7 @@ export function memoryView(profile) {
   const key = legend({
     mxu: "Arguments, results and constants",
     hbm: "Temporaries",
-    text: "Kept on the chip, not in HBM",
+    line: "Kept on the chip, not in HBM",
   });
   const parts = memory.parts.map((part) => ({ ...part, name: part.part, text: bytes(part.bytes) }));
   const columns = [
@@ -96,7 +96,7 @@ export function memoryView(profile) {
       cell: (row) => shareCell(row.share, row.kind === "temporary" ? "hbm" : "mxu"),
     },
     { key: "padding_bytes", title: "Padding", format: bytes },
-    { key: "padding_share", title: "Of its size", format: percent },
+    { key: "padding_share", title: "Padding", clock: "of its size", format: percent },
   ];
   const listed =
     memory.tensors.length < memory.tensors_alive && `the largest ${memory.tensors.length} of`;
@@ -132,7 +132,7 @@ export function memoryView(profile) {
     card(
       "Tensors alive at the peak",
       [
-        el("span", listed, ` ${number(memory.tensors_alive)}`),
+        el("span", listed, ` ${counted(memory.tensors_alive, "tensor")}`),
         csvButton("tensors", memory.tensors),
       ],
       table(columns, memory.tensors, "bytes", 15),

@@ -23,7 +23,7 @@ function logScale(values, most, from, to) {
 
 function roofOf(roof, x, y, right) {
   const top = y.place(roof.operations_per_second);
-  const label = `${roof.name}: ${metric(roof.operations_per_second, "op/s")}`;
+  const label = `${roof.name}: ${metric(roof.operations_per_second, "OP/s")}`;
   return [
     svg("path", {
       class: "roof",
@@ -39,7 +39,7 @@ function dotOf(kernel, rank, cx, cy, onpick) {
   const lines = [
     ...kernelTip(kernel),
     `${percent(kernel.share)} of the device's time`,
-    `${metric(kernel.operations_per_second, "op/s")}, ${intensity ? `${number(intensity)} per byte` : "with no HBM traffic"}`,
+    `${metric(kernel.operations_per_second, "OP/s")}, ${intensity ? `${number(intensity)} per byte` : "with no HBM traffic"}`,
   ];
   return svg("circle", {
     class: "dot",
@@ -88,7 +88,7 @@ function rooflineChart(kernels, { roofs, hbm_bytes_per_second: bandwidth }, widt
     axes(
       box,
       width < 600 ? across.filter((_, i) => i % 2) : across,
-      y.decades.map((value) => [y.place(value), metric(value, "op/s")]),
+      y.decades.map((value) => [y.place(value), metric(value, "OP/s")]),
       "Operations for each byte of HBM traffic",
     ),
     hasOnChip && svg("text", { x: onChip, y: box.bottom + 18, "text-anchor": "middle" }, "no HBM"),

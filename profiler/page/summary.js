@@ -42,8 +42,9 @@ function bestFixes(diagnoses) {
       "li",
       button(el("span", found.title), () => go(`diagnoses/${i}`), ".link"),
       el("span.saving", savingOf(found)),
+      el("small", withCode(found.remedy)),
     );
-  return el("ol.rows", diagnoses.slice(0, SUMMARY_ROWS).map(line));
+  return el("ol.rows.fixes", diagnoses.slice(0, SUMMARY_ROWS).map(line));
 }
 
 function costliestKernels(kernels) {
@@ -91,12 +92,12 @@ export function summaryView(profile) {
     el(
       ".columns",
       card(`Where a ${step}'s time goes`, clock("device"), stackWithKey(parts)),
+      card("What to fix first", [clock("device"), more("diagnoses")], bestFixes(profile.diagnoses)),
       card(
         "Utilisation",
         [profile.host && "waits for the host left out", clock("device")],
         gauges(summary.utilisation),
       ),
-      card("What to fix first", [clock("device"), more("diagnoses")], bestFixes(profile.diagnoses)),
       card(
         "Costliest kernels",
         [clock("device"), more("kernels")],

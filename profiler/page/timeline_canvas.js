@@ -6,6 +6,7 @@ const BAR = 22;
 const GROUP_GAP = 24;
 // Narrower spans are summed into the columns of pixels that they touch.
 const LEAST_WIDTH = 2;
+const LEAST_LETTERS = 7;
 
 /** The place in a flat list of spans, three numbers each, of the first that ends after `time`. */
 export function spanAfter(spans, time) {
@@ -121,7 +122,7 @@ export class TimelineCanvas {
 
   text(colour, text, x, y, room = Infinity) {
     const fits = Math.floor((text.length * room) / this.pen.measureText(text).width);
-    if (fits < Math.min(text.length, 4)) return;
+    if (fits < Math.min(text.length, LEAST_LETTERS)) return;
     this.pen.fillStyle = this.colour(colour);
     this.pen.fillText(fits < text.length ? `${text.slice(0, fits - 2)}…` : text, x, y);
   }
@@ -152,7 +153,7 @@ export class TimelineCanvas {
       if (width >= LEAST_WIDTH) {
         this.box(unit, x, y, width - (width > 4 ? 1 : 0), BAR);
         const ink = unit === "scope" ? "text" : "on-unit";
-        if (width > 36) this.text(ink, subject.name, x + 4, y + BAR / 2 + 1, width - 8);
+        if (width > 20) this.text(ink, subject.name, x + 3, y + BAR / 2 + 1, width - 6);
         continue;
       }
       for (let pixel = Math.floor(x); pixel < x + width; pixel++) {
@@ -163,8 +164,10 @@ export class TimelineCanvas {
         columns.set(pixel, column);
       }
     }
+    // The device's tracks are dense, so their shade shows how busy they are. The host's are sparse.
+    const faintest = track.group === "Host" ? 0.7 : 0.15;
     for (const [pixel, { cover, unit }] of columns) {
-      this.pen.globalAlpha = Math.min(0.15 + cover, 1);
+      this.pen.globalAlpha = Math.min(faintest + cover, 1);
       this.box(unit ?? "launch", pixel, y, 1, BAR);
     }
     this.pen.globalAlpha = 1;

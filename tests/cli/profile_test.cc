@@ -182,6 +182,14 @@ TEST(Profile, StaysSmallHoweverLongTheRunOrTheProgram) {
   EXPECT_LT(Contents(Scratch("p.html")).size(), 10'000'000);
 }
 
+TEST(Profile, LeavesNoTableOfAnEarlierRun) {
+  const std::string links = Scratch("tables/links.csv");
+  JsonOf("estimate examples/data_parallel.hlo --devices 4 --tables ", Scratch("tables"));
+  EXPECT_THAT(Contents(links), HasSubstr("along x"));
+  JsonOf("estimate examples/mlp.hlo --tables ", Scratch("tables"));
+  EXPECT_EQ(Contents(links), "link,shape,bytes_per_step,share,bytes_per_device_second\n");
+}
+
 TEST(Profile, OfAProgramWithNoKernels) {
   const auto [report, profile, trace] =
       Profile("run ", Saved("none.hlo", "ENTRY e { ROOT t = () tuple() }"));

@@ -19,7 +19,9 @@ expect_failure() {
 if ldd $systola | grep -q libmpi; then fail "a plain start needs MPI"; fi
 
 $systola "${step[@]}" --output "$scratch/alone.safetensors" >/dev/null
-mpirun -np 2 $systola "${step[@]}" --output "$scratch/ranks.safetensors" >"$scratch/out"
+mpirun -np 2 $systola "${step[@]}" --output "$scratch/ranks.safetensors" \
+  --profile "$scratch/ranks.json" >"$scratch/out"
+grep -q '"pod":{"devices":5,' "$scratch/ranks.json" || fail "the profile is not of the whole pod"
 cmp "$scratch"/{alone,ranks}.safetensors || fail "two ranks give other bits"
 [[ $(grep -c '^device time' "$scratch/out") == 1 ]] || fail "not exactly one rank printed"
 
