@@ -45,7 +45,8 @@ std::optional<Finding> TrySending(ElementType narrow, Pricer& pricer) {
   return Finding{
       .remedy = ByteWidth(narrow) == 1
                     ? "Send the 16-bit arrays that are gathered or exchanged as f8."
-                    : "Send bf16 in place of f32: convert before each collective, and back after.",
+                    : "Send bf16 in place of f32: convert before each collective, and back after. "
+                      "The kernels on either side then move fewer bytes too.",
       .saving = pricer.OfKernels([&](isa::Executable& changed) { StoreAs(types, changed); })};
 }
 

@@ -25,7 +25,11 @@ function stagesTable(host) {
       format: seconds,
     },
   ];
-  return table(columns.filter(Boolean), host.stages, "cpu_seconds_per_step");
+  return [
+    table(columns.filter(Boolean), host.stages, "cpu_seconds_per_step"),
+    host.stages.some((row) => row.stage === "enqueuing") &&
+      el("small", "Wall time is the workers'. CPU time also counts handing each batch over."),
+  ];
 }
 
 function clocksTable(host) {
@@ -50,7 +54,7 @@ function clocksTable(host) {
     el("td"),
     clocks.map((which) => el("th.number", { scope: "col" }, clock(which))),
   );
-  return el("table", el("thead", head), el("tbody", lines.map(line)));
+  return el(".scroll", el("table", el("thead", head), el("tbody", lines.map(line))));
 }
 
 function otherHostsTable(host) {
