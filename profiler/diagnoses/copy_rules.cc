@@ -6,6 +6,9 @@
 namespace systola::profiler {
 namespace {
 
+// Smaller ones cost only their launch, and are counters and keys that loops pass round.
+constexpr int64_t kLeastBytes = 16 << 10;
+
 const isa::View& ViewOf(const isa::Step& copy, int op) {
   return copy.loop().program().ops(op).view();
 }
@@ -42,7 +45,8 @@ Findings FindCopies(Pricer& pricer) {
   const auto check = [&](bool keeps_order, const char* title, const char* cause,
                          const char* remedy) {
     const Pricer::Matches copies = pricer.Match([&](const isa::Step& step, const Cost&) {
-      return IsCopy(step, executable) && KeepsOrder(step) == keeps_order;
+      return IsCopy(step, executable) && KeepsOrder(step) == keeps_order &&
+             executable.buffers(ViewOf(step, 0).buffer()).bytes() >= kLeastBytes;
     });
     if (!pricer.Matters(copies.seconds)) return;
     const Saving saving =

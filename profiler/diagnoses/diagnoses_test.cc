@@ -147,6 +147,21 @@ TEST(LowIntensity, F32BecomesBf16BesideSumsThatStayWide) {
               Estimated(absl::StrReplaceAll(norm, {{"$0", "bf16"}})));
 }
 
+TEST(LowIntensity, PromisesNothingForWhatABatchNormKeepsWide) {
+  const std::string norm = R"(ENTRY main {
+    x = f32[64,8192,256] parameter(0)
+    scale = f32[256] parameter(1)
+    y = (f32[64,8192,256], f32[256], f32[256]) batch-norm-training(x, scale, scale),
+        epsilon=0.001, feature_index=2
+    normal = f32[64,8192,256] get-tuple-element(y), index=0
+    half = f32[] constant(0.5)
+    halves = f32[64,8192,256] broadcast(half), dimensions={}
+    ROOT z = f32[64,8192,256] multiply(normal, halves)
+  })";
+  ExpectSaves("intensity", "as bf16", Estimated(norm),
+              Estimated(absl::StrReplaceAll(norm, {{"f32", "bf16"}})));
+}
+
 TEST(LowIntensity, Bf16WeightsBecomeInt8) {
   ExpectCures("intensity", "int8", Estimated(Matmul("bf16", 8, 4096, 4096)),
               Estimated(R"(ENTRY main {
@@ -307,6 +322,14 @@ TEST(Copies, AnArgumentIsTakenTransposed) {
               Estimated(absl::Substitute(sort, R"(x = f32[16,1048576] parameter(0)
                   turned = f32[1048576,16] transpose(x), dimensions={1,0})")),
               Estimated(absl::Substitute(sort, "turned = f32[1048576,16] parameter(0)")));
+}
+
+TEST(Copies, AreQuietIfTheyAreTiny) {
+  const auto returned = [](int size) {
+    return Estimated(absl::Substitute("ENTRY main { ROOT key = u32[$0] parameter(0) }", size));
+  };
+  EXPECT_FALSE(Found(returned(1 << 20), "copies").is_null());
+  ExpectQuiet("copies", returned(4));
 }
 
 TEST(Copies, AreQuietIfTheyFuse) {

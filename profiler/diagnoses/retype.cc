@@ -73,6 +73,19 @@ ElementType Narrowed(ElementType type) {
 
 int Narrowed(int type) { return static_cast<int>(Narrowed(static_cast<ElementType>(type))); }
 
+void NarrowF32(Shape& shape) {
+  if (shape.type == kF32) shape.type = kBf16;
+  for (Shape& element : shape.elements) NarrowF32(element);
+}
+
+void NarrowF32(Tensor& tensor) {
+  if (tensor.type() != kF32) return;
+  Tensor narrow = Tensor::Uninitialized(kBf16, tensor.dims());
+  for (int64_t i = 0, count = tensor.element_count(); i < count; ++i)
+    narrow.SetDouble(i, tensor.Get<float>(i));
+  tensor = std::move(narrow);
+}
+
 }  // namespace
 
 std::vector<ElementType> TypesOfBuffers(const isa::Executable& executable) {
@@ -125,6 +138,15 @@ void Narrow64Bits(isa::Executable& executable) {
     isa::Contraction& contraction = *step.mutable_contraction();
     contraction.set_operand_type(Narrowed(contraction.operand_type()));
     contraction.set_accumulator_type(Narrowed(contraction.accumulator_type()));
+  }
+}
+
+void NarrowF32(hlo::Module& module) {
+  for (const auto& computation : module.computations) {
+    for (const auto& instruction : computation->instructions) {
+      NarrowF32(instruction->shape);
+      for (Tensor& tensor : instruction->literal) NarrowF32(tensor);
+    }
   }
 }
 

@@ -2,9 +2,10 @@
 
 #include <vector>
 
+#include "hlo/module.h"
 #include "systolic/instruction_set.h"
 
-// Edits of an executable that is only to be priced: the contents of constants are left alone.
+// Edits of a program that is only to be priced: an executable's constants keep their contents.
 namespace systola::profiler {
 
 // By buffer: the type that steps read and write it as, or kTuple if none does.
@@ -16,5 +17,8 @@ void StoreAs(const std::vector<ElementType>& types, isa::Executable& executable)
 
 // Puts a 32-bit type in place of each 64-bit one, in memory and in arithmetic.
 void Narrow64Bits(isa::Executable& executable);
+
+// Puts bf16 in place of every f32.
+void NarrowF32(hlo::Module& module);
 
 }  // namespace systola::profiler

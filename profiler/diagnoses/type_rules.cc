@@ -60,6 +60,22 @@ Types WithInt8Weights(const isa::Executable& executable, std::span<const int> st
   return types;
 }
 
+// The compiler keeps some temporaries in f32 whatever the program says, as inside a batch norm, so
+// narrower buffers save no more than the program does when it is compiled again with no f32.
+Saving OfBf16(const Types& types, Pricer& pricer) {
+  Saving saving = pricer.OfKernels([&](isa::Executable& each) { StoreAs(types, each); });
+  if (!pricer.Matters(saving)) return saving;
+  const std::optional<Saving> most = pricer.OfModule([](hlo::Module& module) {
+    NarrowF32(module);
+    return true;
+  });
+  if (most && most->device_seconds < saving.device_seconds) {
+    saving.seconds = most->seconds;
+    saving.device_seconds = most->device_seconds;
+  }
+  return saving;
+}
+
 std::string IntensityOf(const Pricer& pricer, const Pricer::Matches& waiting) {
   const Subject& subject = pricer.subject();
   const Chip& chip = subject.chip();
@@ -94,7 +110,10 @@ Findings FindLowIntensity(Pricer& pricer) {
        "Store the weights of these matmuls as int8, and convert them where they are used."}};
   for (const auto& [types, remedy] : remedies) {
     if (types == before) continue;
-    const Saving saving = pricer.OfKernels([&](isa::Executable& each) { StoreAs(types, each); });
+    const Saving saving =
+        types == all || types == but_state
+            ? OfBf16(types, pricer)
+            : pricer.OfKernels([&](isa::Executable& each) { StoreAs(types, each); });
     if (!pricer.Matters(saving)) continue;
     return {{{"Low arithmetic intensity", IntensityOf(pricer, waiting),
               absl::StrCat(remedy,
