@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from systola._torch import internals, ops
+from systola._torch import internals, ops, reads, solvers
 from systola._torch.sources import RANDOM
 
 aten = torch.ops.aten
@@ -84,6 +84,20 @@ def _normal(mean: Any, std: Any = 1.0, generator: Any = None) -> Any:
     return (mean + std * _random("normal", size, generator)).to(torch.result_type(mean, std))
 
 
+def _multinomial(odds: Any, count: int, replacement: bool = False, generator: Any = None) -> Any:
+    """A race of exponential clocks."""
+    shape = [*odds.shape[:-1], count, odds.shape[-1]] if replacement else odds.shape
+    waits = -torch.log1p(-_random("uniform", shape, generator).clamp(min=2**-24))
+    return (odds[..., None, :] / waits).argmax(-1) if replacement else (odds / waits).topk(count)[1]
+
+
+def _rrelu(
+    x: Any, noise: Any, low: float = 1 / 8, high: float = 1 / 3, training: bool = False, **k: Any
+) -> Any:
+    slopes = low + (high - low) * (_like("uniform", x, **k) if training else 0.5)
+    return x * noise.copy_(torch.where(x > 0, 1, slopes))
+
+
 _RANDOM_OPS: internals.Table = {
     aten.bernoulli.default: _bernoulli,
     aten.bernoulli.p: _bernoulli,
@@ -93,6 +107,7 @@ _RANDOM_OPS: internals.Table = {
         -torch.log1p(-_random("uniform", x.shape, **k).clamp(min=2**-24)) / rate
     ),
     aten.lt.Scalar: _less,
+    aten.multinomial.default: _multinomial,
     aten.native_dropout.default: _dropout,
     aten.normal.Tensor_Tensor: _normal,
     aten.normal.Tensor_float: _normal,
@@ -110,6 +125,7 @@ _RANDOM_OPS: internals.Table = {
     aten.randperm.default: lambda n, dtype=torch.int64, **_: (
         _random("bits", [n]).argsort().to(dtype)
     ),
+    aten.rrelu_with_noise.default: _rrelu,
     aten.uniform_.default: lambda x, low=0, high=1, **k: x.copy_(
         low + (high - low) * _like("uniform", x, **k)
     ),
@@ -134,9 +150,26 @@ def _window(level: float, size: int, periodic: bool = True, dtype: Any = None, *
     return level - (1 - level) * angles.cos() if size > 1 else torch.ones_like(angles)
 
 
+def _renormalise(table: Any, indices: Any, most: float, p: float) -> Any:
+    rows = table[indices.flatten()]
+    norms = torch.linalg.vector_norm(rows, p, 1, keepdim=True)
+    rows = torch.where(norms > most, rows * (most / (norms + 1e-7)), rows)
+    return table.index_put_([indices.flatten()], rows)
+
+
+def _as_strided(x: Any, *layout: Any) -> Any:
+    """From a base in the order of its storage, which is how a lowering sees it."""
+    stored = sorted(range(x.ndim), key=x.stride, reverse=True)
+    if x.is_contiguous() or not x.permute(stored).is_contiguous():
+        return NotImplemented
+    return x.permute(stored).as_strided(*layout)
+
+
 _MISSING_FROM_BOTH: internals.Table = {
     aten._cdist_backward.default: _distances_backward,
     aten._weight_norm_interface_backward.default: _weight_norm_backward,
+    aten.as_strided.default: _as_strided,
+    aten.embedding_renorm_.default: _renormalise,
     aten.hamming_window.default: functools.partial(_window, 0.54),
     aten.hamming_window.periodic: functools.partial(_window, 0.54),
     aten.hann_window.default: functools.partial(_window, 0.5),
@@ -144,9 +177,21 @@ _MISSING_FROM_BOTH: internals.Table = {
 }
 
 
-@functools.cache
 def table() -> internals.Table:
+    return _for_aten() | internals.custom_op_bodies()
+
+
+@functools.cache
+def _for_aten() -> internals.Table:
     fallbacks = {op: f for op, f in internals.other_decompositions().items() if not ops.has(op)}
     core = {op: f for op, f in internals.core_decompositions().items() if not ops.is_own(op)}
     better = internals.decompositions_of(_BETTER_IN_PYTORCH)
-    return fallbacks | core | better | _MISSING_FROM_BOTH | _RANDOM_OPS
+    return (
+        fallbacks
+        | core
+        | better
+        | _MISSING_FROM_BOTH
+        | _RANDOM_OPS
+        | reads.DECOMPOSITIONS
+        | solvers.DECOMPOSITIONS
+    )

@@ -166,8 +166,7 @@ class Graph:
             raise self._refusal(
                 node,
                 "gives a size or a Python number that depends on a tensor's values",
-                "a TPU program has fixed shapes; use torch.where in place of a boolean index, and "
-                "call .item() outside the module",
+                "a TPU program has fixed shapes; use other ops, or move it out of the module",
             )
         shape = shape_of(node)
         if op is RANDOM:

@@ -11,7 +11,7 @@ from unittest import mock
 
 import torch
 from torch import _decomp
-from torch._dispatch.python import enable_python_dispatcher, no_python_dispatcher
+from torch._dispatch import python as python_dispatch
 from torch._export.utils import _compiling_state_context
 from torch._subclasses import fake_tensor
 from torch.fx.experimental import proxy_tensor, symbolic_shapes
@@ -27,6 +27,8 @@ _NEEDS_VALUES = (
 )
 
 untraced: Callable[[], contextlib.AbstractContextManager[None]] = _disable_current_modes
+no_python_dispatcher = python_dispatch.no_python_dispatcher
+FakeTensor = fake_tensor.FakeTensor
 grid_sampler_2d: Callable[..., Any] = _decomp.decompositions._grid_sampler_2d
 
 
@@ -66,18 +68,20 @@ def other_decompositions() -> Table:
     }
 
 
+def custom_op_bodies() -> Table:
+    """The Python function behind each `torch.library.custom_op` of another library."""
+    definitions = list(torch._library.custom_ops.OPDEFS.values())
+    return {d._opoverload: d._init_fn for d in definitions if hasattr(d, "_init_fn")}
+
+
 def needs_values(error: Exception) -> bool:
     return isinstance(error, _NEEDS_VALUES) or "not supported for tensor subclasses" in str(error)
 
 
-def is_fake(tensor: Any) -> bool:
-    return isinstance(tensor, fake_tensor.FakeTensor)
-
-
-def lstm(*args: Any) -> Any:
-    """PyTorch's version in Python gives the final states an extra dimension."""
-    with no_python_dispatcher():
-        return torch.lstm(*args)
+def is_constant(tensor: Any) -> bool:
+    """Whether the tracer has followed its value, as it does for single numbers from literals."""
+    slot = proxy_tensor.get_proxy_slot(tensor, proxy_tensor.get_proxy_mode().tracer, None)
+    return any(getattr(x, "constant", None) is not None for x in (tensor, slot))
 
 
 @contextlib.contextmanager
@@ -87,7 +91,8 @@ def shapes_only() -> Iterator[None]:
         torch.random.fork_rng(devices=[]),
         _compiling_state_context(),
         mock.patch.object(torch.distributions.Distribution, "_validate_args", False),
-        enable_python_dispatcher(),
+        mock.patch.object(fake_tensor.log, "disabled", True),  # It would repeat each error.
+        python_dispatch.enable_python_dispatcher(),
         torch.autograd._force_original_view_tracking(True),
         sdpa_kernel(SDPBackend.MATH),
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),

@@ -1,5 +1,7 @@
 """A module's cache of programs, and their place in PyTorch's autograd."""
 
+import collections
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -13,23 +15,35 @@ from systola._torch.programs import Programs
 from systola._torch.trace import Call, Trace
 from systola._torch.trees import Tensors
 
-# Each holds its programs' temporaries, so a module that meets ever new shapes drops the oldest.
+# Each holds its programs' temporaries, so a module that meets ever new shapes drops the stalest.
 _MOST_TRACES = 64
+# Each read costs a trace and a run of all that comes before it.
+_MOST_READS = 32
+_QUIET_TRACES = 12
 
 
 class _OnSystola(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, runner: "ModuleRunner", programs: Programs, *tensors: Any) -> Any:
+    def forward(
+        ctx: Any, runner: "ModuleRunner", programs: Programs, call: Call, *tensors: Any
+    ) -> Any:
         graph, name = programs.trace.graph, programs.trace.name
         given = dict(zip(graph.inputs, tensors, strict=True)) | graph.captured
         ctx.runner, ctx.programs = runner, programs
-        ctx.seed = arrays.new_seed() if graph.is_random else None
+        ctx.seed = call.seed if graph.is_random else None
         with graph.settings():
             program = programs.forward
             values = program(
                 {x: arrays.from_torch(given[x], name) for x in program.given}, ctx.seed
             )
         runner.last["forward"] = program.last_run()
+        # With the inputs as they were, in case a gradient must be differentiated in turn.
+        ctx.call = call.with_tensors(
+            [
+                t.clone() if x in graph.updates and not t.requires_grad else t
+                for x, t in zip(graph.inputs, tensors, strict=True)
+            ]
+        )
         for node, update in graph.updates.items():
             given[node].copy_(arrays.view(values[update]))
         ctx.save_for_backward(
@@ -48,13 +62,10 @@ class _OnSystola(torch.autograd.Function):
         graph, name = programs.trace.graph, programs.trace.name
         if programs.trace.backward_failure is not None:
             raise programs.trace.backward_failure
-        if torch.is_grad_enabled():
-            raise Error(
-                f"{name}: error: create_graph=True cannot reach into a module on Systola\n"
-                "hint: take that gradient inside forward, with torch.autograd.grad"
-            )
         present = frozenset(i for i in graph.cotangents if cotangents[i] is not None)
         given = dict(zip(programs.saved, ctx.saved_tensors, strict=True))
+        if torch.is_grad_enabled() and present:
+            return None, None, None, *_differentiable_gradients(ctx, sorted(present), cotangents)
         given |= {graph.cotangents[i]: cotangents[i] for i in present}
         with graph.settings():
             program = programs.backward(present)
@@ -66,6 +77,7 @@ class _OnSystola(torch.autograd.Function):
         return (
             None,
             None,
+            None,
             *(
                 None if gradient is None else arrays.to_torch(gradient, x.meta["val"].dtype)
                 for gradient, x in zip(gradients, graph.inputs, strict=True)
@@ -73,12 +85,33 @@ class _OnSystola(torch.autograd.Function):
         )
 
 
+def _differentiable_gradients(ctx: Any, roots: list[int], cotangents: Sequence[Any]) -> list[Any]:
+    call = ctx.call.with_tensors([*ctx.call.tensors, *(cotangents[i] for i in roots)])
+    programs = ctx.programs.differentiable_backward(call, roots)
+    gradients = _OnSystola.apply(ctx.runner, programs, call, *call.tensors)
+    found = dict(zip(programs.trace.inputs_reached, gradients, strict=True))
+    return [found.get(i) for i in range(len(ctx.call.tensors))]
+
+
+def _warn_of_hooks(module: Any) -> None:
+    for name, child in list(module.named_modules())[1:]:
+        owners = (str(getattr(hook, "__module__", "")) for hook in child._forward_hooks.values())
+        if any(owner.partition(".")[0] not in ("torch", "transformers") for owner in owners):
+            warnings.warn(
+                f"the forward hook of {name} runs only while tracing, and a tensor that it keeps "
+                "has no values; to get them, set an attribute of the module to that tensor",
+                stacklevel=1,
+            )
+            return
+
+
 class ModuleRunner:
     def __init__(self, module: Any, options: Options) -> None:
         name = type(module).__name__
-        if isinstance(module, torch.jit.ScriptModule) or "forward" in vars(module):
+        is_scripted = any(isinstance(m, torch.jit.ScriptModule) for m in module.modules())
+        if is_scripted or "forward" in vars(module):
             raise Error(
-                f"{name}: error: its forward was replaced, as by torch.compile or TorchScript\n"
+                f"{name}: error: a forward was replaced, as by torch.compile or TorchScript\n"
                 "hint: give systola.jit the original module"
             )
         if any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
@@ -95,6 +128,7 @@ class ModuleRunner:
         self.options = options
         self.last: dict[str, Executable] = {}
         self._cache: dict[Hashable, Programs] = {}
+        self._traces_by_shapes = collections.Counter[int]()
 
     def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if trace.is_under_way():  # It becomes part of the outer module's program.
@@ -106,12 +140,12 @@ class ModuleRunner:
         inputs = [
             x if i in trained or x.is_leaf else x.detach() for i, x in enumerate(call.tensors)
         ]
-        outputs = _OnSystola.apply(self, programs, *inputs)
+        outputs = _OnSystola.apply(self, programs, call, *inputs)
         for place, output in programs.trace.overwritten.items():
             call.tensors[place].copy_(outputs[output])
         returned, states, arguments = programs.trace.result.fill([*call.tensors, *outputs])
         for place, fields in states.items():
-            state.write(call.modules[place], fields)
+            state.write(call.holders[place], fields)
         for name, changed in arguments.items():
             state.overwrite(call.arguments[name], changed)
         return returned
@@ -141,10 +175,40 @@ class ModuleRunner:
         return self.last[direction]
 
     def _programs(self, call: Call) -> Programs:
-        key = call.key()
+        key, answers, last_read = call.key(), call.answers, None
+        while True:
+            programs, is_new = self._cached((key, repr(answers)), call)
+            if programs.trace.stopped_at is None:
+                break
+            if len(answers) == _MOST_READS:
+                raise programs.trace.refusal_to_read(f"and a call may read {_MOST_READS} at most")
+            last_read = programs.trace.stopped_at
+            answers.append(programs.answer(call))
+        if is_new:
+            _warn_of_hooks(self.module)
+            self._warn_of_many_traces(call, programs.trace, last_read)
+        return programs
+
+    def _cached(self, key: Hashable, call: Call) -> tuple[Programs, bool]:
+        """Also says whether they are new."""
         with trace.lock:
-            if key not in self._cache:
-                self._cache[key] = Programs(Trace(call), self.options)
-                if len(self._cache) > _MOST_TRACES:
-                    del self._cache[next(iter(self._cache))]
-            return self._cache[key]
+            found = self._cache.pop(key, None)
+            programs = found or Programs(Trace(call), self.options)
+            if programs.trace.is_reusable:
+                self._cache[key] = programs
+            if len(self._cache) > _MOST_TRACES:
+                del self._cache[next(iter(self._cache))]
+            return programs, found is None
+
+    def _warn_of_many_traces(self, call: Call, last: Trace, last_read: str | None) -> None:
+        shapes = hash(tuple(tensor.shape for tensor in call.tensors))
+        self._traces_by_shapes[shapes] += 1
+        if self._traces_by_shapes[shapes] != _QUIET_TRACES:
+            return
+        if not last.is_reusable:
+            cause = "it draws from Python's or NumPy's generator; use torch.rand"
+        elif last_read:
+            cause = f"it reads values that change, as at {last_read}; use torch.where"
+        else:
+            cause = "a number that it holds or is given keeps changing; make that a tensor"
+        warnings.warn(f"{call.name} is compiled again and again, since {cause}", stacklevel=1)

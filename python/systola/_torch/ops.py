@@ -1,5 +1,6 @@
 """ATen ops as JAX: torchax's lowerings, and those that it lacks or that need the result's shape."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,12 +11,12 @@ import numpy as np
 import torch
 from jax import lax
 
-from systola._torch import internals, windows
+from systola._torch import internals, solvers, windows
 
 aten = torch.ops.aten
 
 # Each takes the result's `ShapeDtypeStruct`, and then the op's arguments.
-_OWN = dict(windows.LOWERINGS)
+_OWN = windows.LOWERINGS | solvers.LOWERINGS
 _PLACEMENT = ("device", "layout", "memory_format", "non_blocking", "pin_memory")
 
 # The arguments of which only the shape matters, so that no backward pass keeps them.
@@ -70,6 +71,12 @@ def random(result: Any, seed: Any, kind: str, salt: int) -> Any:
 @_own(aten.view.default, aten._unsafe_view, aten.squeeze, aten.unsqueeze)
 def _reshape(result: Any, x: Any, *_: Any) -> Any:
     return lax.reshape(x, result.shape)
+
+
+@_own(aten.t.default, aten.transpose.int)
+def _transpose(result: Any, x: Any, first: int = 0, second: int = -1) -> Any:
+    """Tracing these as they are is faster than making each a `permute`."""
+    return jnp.swapaxes(x, first, second) if x.ndim else x
 
 
 @_own(aten.view.dtype)
@@ -131,6 +138,34 @@ def _slice_scatter(
     return lax.select(inside, lax.pad(part.astype(x.dtype), x.dtype.type(0), margins), x)
 
 
+@_own(aten.diagonal_scatter)
+def _diagonal_scatter(
+    result: Any, x: Any, part: Any, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Any:
+    steps, planes = np.arange(part.shape[-1]), jnp.moveaxis(x, (dim1, dim2), (-2, -1))
+    planes = planes.at[..., steps + max(0, -offset), steps + max(0, offset)].set(part)
+    return jnp.moveaxis(planes, (-2, -1), (dim1, dim2))
+
+
+@_own(aten.searchsorted.Tensor)
+def _searchsorted(
+    result: Any,
+    edges: Any,
+    x: Any,
+    right: bool = False,
+    side: Any = None,
+    sorter: Any = None,
+    **_: Any,
+) -> Any:
+    edges = edges if sorter is None else jnp.take_along_axis(edges, sorter, -1)
+    search = functools.partial(jnp.searchsorted, side=side or ("right" if right else "left"))
+    return (
+        search(edges, x)
+        if edges.ndim == 1
+        else jnp.vectorize(search, signature="(n),(m)->(m)")(edges, x)
+    )
+
+
 @_own(aten.embedding)
 def _embedding(result: Any, table: Any, indices: Any, *_: Any) -> Any:
     return table.at[indices].get(mode="fill", wrap_negative_indices=False)
@@ -141,7 +176,18 @@ def _gather(result: Any, x: Any, dim: int, indices: Any, sparse_grad: bool = Fal
     x, indices = jnp.atleast_1d(x, indices)
     limits = [x.shape[d] if d == dim % x.ndim else size for d, size in enumerate(indices.shape)]
     x = lax.slice(x, [0] * x.ndim, limits)
-    return jnp.take_along_axis(x, indices, dim, mode="fill").reshape(result.shape)
+    return jnp.take_along_axis(x, indices, dim, mode="fill", wrap_negative_indices=False).reshape(
+        result.shape
+    )
+
+
+@_own(aten.nonzero_static)
+def _nonzero(result: Any, x: Any, size: int, fill_value: int = -1) -> Any:
+    if not x.ndim or not x.size:
+        return jnp.full(result.shape, fill_value)
+    places = jnp.where(x != 0, jnp.cumsum(x != 0).reshape(x.shape) - 1, size)
+    coordinates = jnp.stack(jnp.indices(x.shape), -1)
+    return jnp.full(result.shape, fill_value).at[places].set(coordinates, mode="drop")
 
 
 @_own(aten.put)

@@ -1,7 +1,7 @@
 """The programs that are cut from one trace: forward, backward, and both at once."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -12,9 +12,10 @@ from systola._error import Error
 from systola._executable import Executable
 from systola._jax.function import Function
 from systola._options import Options
+from systola._torch import arrays
 from systola._torch import graph as graphs
 from systola._torch.graph import Graph, Node
-from systola._torch.trace import Trace
+from systola._torch.trace import Call, GradientTrace, Trace
 
 SEED_SHAPE = jax.ShapeDtypeStruct((2,), np.uint32)
 
@@ -79,6 +80,7 @@ class Programs:
         self.trace = trace
         self._options = options
         self._backward: dict[frozenset[int], Program] = {}
+        self._differentiable_backward: dict[Hashable, Programs] = {}
 
     @functools.cached_property
     def saved(self) -> list[Node]:
@@ -91,6 +93,24 @@ class Programs:
         residuals = [node for node in self.saved if node not in unchanged]
         wanted = list(dict.fromkeys([*graph.outputs, *graph.updates.values(), *residuals]))
         return Program(graph, graph.sources(wanted), wanted, self.trace.name, self._options)
+
+    def answer(self, call: Call) -> Any:
+        """The values that the trace stopped for, as `tolist` gives them. It changes no tensor."""
+        graph = self.trace.graph
+        given = dict(zip(graph.inputs, call.tensors, strict=True)) | graph.captured
+        with graph.settings():
+            program = self._question
+            if any(given[x].is_meta for x in program.given):
+                raise self.trace.refusal_to_read("and those on the meta device have none")
+            values = {x: arrays.from_torch(given[x], call.name) for x in program.given}
+            (answer,) = program(values, call.seed if graph.is_random else None).values()
+        return arrays.view(answer).tolist()
+
+    @functools.cached_property
+    def _question(self) -> Program:
+        graph = self.trace.graph
+        sources = graph.sources(graph.outputs)
+        return Program(graph, sources, graph.outputs, self.trace.name, self._options)
 
     def backward(self, outputs: frozenset[int]) -> Program:
         """From the gradients of these outputs."""
@@ -105,6 +125,19 @@ class Programs:
                 graph, graph.in_order(needed & known), wanted, name, self._options, zeros
             )
         return self._backward[outputs]
+
+    def differentiable_backward(self, call: Call, roots: Sequence[int]) -> "Programs":
+        """For `create_graph=True`. Their forward pass is this one and its gradients."""
+        if not self.trace.is_reusable or isinstance(self.trace, GradientTrace):
+            raise Error(
+                f"{call.name}: error: create_graph=True works once, and not after a draw from "
+                "Python's or NumPy's generator\n"
+                "hint: take that gradient inside forward, with torch.autograd.grad"
+            )
+        key = *roots, tuple(tensor.requires_grad for tensor in call.tensors)
+        if key not in self._differentiable_backward:
+            self._differentiable_backward[key] = Programs(GradientTrace(call, roots), self._options)
+        return self._differentiable_backward[key]
 
     def training(self) -> Executable:
         """The loss and the gradients, for an estimate."""

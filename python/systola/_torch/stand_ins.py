@@ -4,16 +4,19 @@ Each gives the same result from plainer ops, which autograd then differentiates.
 """
 
 import contextlib
+import copy
 import math
+import weakref
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
 import torch
 from torch.nn import functional
+from torch.utils import checkpoint
 
 from systola._error import Error
-from systola._torch import internals
+from systola._torch import internals, packing, reads
 
 _grid_sampler = torch.grid_sampler
 
@@ -70,18 +73,94 @@ def _gaussian_loss(
     return {"mean": torch.mean, "sum": torch.sum, "none": torch.clone}[reduction](losses)
 
 
-def _pack(*_: Any) -> Any:
-    raise Error(
-        "error: the shape of a packed sequence depends on its lengths, and a TPU's are fixed\n"
-        "hint: give the padded batch, and take each sequence's output at its length"
+def _ctc_loss(
+    odds: Any,
+    targets: Any,
+    lengths: Any,
+    target_lengths: Any,
+    blank: int,
+    reduction: int,
+    zero_infinity: bool,
+) -> Any:
+    """Graves's forward pass, over the targets with a blank before and after each."""
+    is_single, never = odds.ndim == 2, -1e30
+    odds = odds[:, None] if is_single else odds
+    lengths, sizes = (torch.as_tensor(x).view(-1, 1) for x in (lengths, target_lengths))
+    if targets.ndim == 1:  # They follow one another.
+        places = sizes.cumsum(0) - sizes + torch.arange(min(len(targets), len(odds)))
+        targets = functional.pad(targets, (0, len(odds)))[places]
+    targets = targets.long().masked_fill(torch.arange(targets.shape[1]) >= sizes, blank)
+    states = torch.stack([torch.full_like(targets, blank), targets], 2).flatten(1)
+    states = functional.pad(states, (0, 1), value=blank)
+    places, repeats = torch.arange(states.shape[1]), states == states.roll(2, 1)
+    paths = torch.where(places == 0, 0, never).to(odds.dtype).expand(states.shape)
+    for step, emitted in enumerate(odds.gather(2, states.expand(len(odds), -1, -1))):
+        before = functional.pad(paths, (2, 0), value=never)
+        ways = torch.stack([paths, before[:, 1:-1], before[:, :-2].masked_fill(repeats, never)])
+        paths = torch.where(step < lengths, ways.logsumexp(0) + emitted, paths)
+    is_end = (places == 2 * sizes) | (places == 2 * sizes - 1)
+    losses = -paths.masked_fill(~is_end, never).logsumexp(1)
+    losses = losses.masked_fill(losses > -never / 2, 0 if zero_infinity else math.inf)
+    if reduction == 0:
+        return losses[0] if is_single else losses
+    return (losses / sizes[:, 0].clamp(min=1)).mean() if reduction == 1 else losses.sum()
+
+
+def _pair_distances(x: Any, p: float = 2) -> Any:
+    first, second = torch.triu_indices(len(x), len(x), 1)
+    return torch.linalg.vector_norm(x[first] - x[second], p, 1)
+
+
+def _checkpoint(function: Any, preserve_rng_state: bool, *args: Any) -> Any:
+    """The reentrant kind cannot run under `autograd.grad`."""
+    return checkpoint.checkpoint(
+        function, *args, use_reentrant=False, preserve_rng_state=preserve_rng_state
     )
 
 
+def _data() -> property:
+    """A tracer cannot follow `x.data = y`. A write in place is the same while nothing holds the old."""
+    owners: weakref.WeakValueDictionary[tuple[int, int], Any] = weakref.WeakValueDictionary()
+
+    def get(x: Any) -> Any:
+        alias = torch.Tensor.data.__get__(x)
+        owners[id(x), id(alias)] = alias
+        return alias
+
+    def assign(x: Any, value: Any) -> None:
+        is_held = any(owner == id(x) and old is not value for (owner, _), old in owners.items())
+        if is_held or (x.shape, x.dtype) != (value.shape, value.dtype):
+            raise Error(
+                "error: a tensor's .data is replaced while the old is still in use, or by another "
+                "shape or type\nhint: clone the old, or register a new buffer"
+            )
+        get(x).copy_(value.detach())
+
+    return property(get, assign)
+
+
+def _format(x: Any, spec: str) -> str:
+    return format(x.item(), spec) if spec else str(x)
+
+
+_RECURRENCES = {
+    name: packing.recurrence(getattr(torch, name))
+    for name in ("gru", "lstm", "rnn_relu", "rnn_tanh")
+}
 _STAND_INS = (
+    (torch, "_check_tensor_all_with", lambda *_: None),  # Nothing raises on the device.
+    (torch, "ctc_loss", _ctc_loss),
+    (torch, "pdist", _pair_distances),
+    (functional, "pdist", _pair_distances),
+    (checkpoint.CheckpointFunction, "apply", _checkpoint),
+    (internals.FakeTensor, "data", _data()),
+    (internals.FakeTensor, "__format__", _format),
     (torch, "embedding_bag", _embedding_bag),
     (torch, "grid_sampler", _sample_grid),
-    (torch._VF, "_pack_padded_sequence", _pack),
-    (torch._VF, "lstm", internals.lstm),
+    (torch._VF, "_pack_padded_sequence", packing.pack),
+    (torch._VF, "_pad_packed_sequence", packing.pad),
+    *((torch._VF, name, stand_in) for name, stand_in in _RECURRENCES.items()),
+    (internals.FakeTensor, "tolist", lambda x: copy.deepcopy(reads.values_of(x))),
     (torch.nn.modules.transformer, "_detect_is_causal_mask", _is_causal),
     (functional, "gaussian_nll_loss", _gaussian_loss),
 )

@@ -1,17 +1,20 @@
 """Runs a module's Python once, on tensors without values, and records all that it does."""
 
+import copy
 import functools
 import pickle
+import random
 import threading
 import traceback
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from systola._error import Error
-from systola._torch import decompositions, internals, scopes, stand_ins, state
+from systola._torch import arrays, decompositions, internals, reads, scopes, stand_ins, state
 from systola._torch.graph import Graph
 from systola._torch.sources import COTANGENT
 from systola._torch.trees import Skeleton, Tensors
@@ -42,14 +45,20 @@ class Call:
 
     def __init__(self, module: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self.name = type(module).__name__
-        self.modules = list(module.modules())
+        self.module = module
         self.arguments = dict(enumerate(args)) | kwargs
         found = Tensors()
         with lock:
-            states = [state.read(m) for m in self.modules]
+            self.holders = state.holders(module)
+            states = list(map(state.read, self.holders))
         self.skeleton = _split(found, (states, self.arguments), self.name, "arguments")
         self.tensors = found.all()
         self.with_gradients = torch.is_grad_enabled()
+        self.autocast = (
+            torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+        )
+        # What its reads of values have given.
+        self.answers: list[Any] = []
         for tensor in self.tensors:
             if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
                 raise Error(
@@ -57,21 +66,30 @@ class Call:
                     "hint: give dense tensors, padded to one shape"
                 )
 
+    @functools.cached_property
+    def seed(self) -> Any:
+        return arrays.new_seed()
+
+    def with_tensors(self, tensors: Sequence[Any]) -> "Call":
+        other = copy.copy(self)
+        other.tensors, other.arguments = list(tensors), {}
+        return other
+
     def key(self) -> Hashable:
         """Equal for two calls that trace alike."""
         return (
             self.skeleton.key,
             tuple((t.shape, t.dtype, t.requires_grad, t.is_leaf) for t in self.tensors),
-            tuple((id(m), *m._forward_pre_hooks, *m._forward_hooks) for m in self.modules),
+            tuple(map(state.behaviour, self.module.modules())),
             self.with_gradients,
-            torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"),
+            self.autocast,
             torch.get_default_dtype(),
         )
 
 
-def _needs_values(error: BaseException, name: str) -> Error:
-    """At the innermost line that is neither PyTorch's nor this package's, and names the part of
-    torch.nn that this line called."""
+def _origin(error: BaseException, name: str) -> tuple[str, str]:
+    """The innermost line that is neither PyTorch's nor this package's, and the
+    part of torch.nn that this line called."""
     place, culprit = name, "this"
     for frame, line in traceback.walk_tb(error.__traceback__):
         code, path = frame.f_code, Path(frame.f_code.co_filename)
@@ -79,11 +97,11 @@ def _needs_values(error: BaseException, name: str) -> Error:
             place, culprit = f"{path}:{line}", "this"
         elif path.is_relative_to(_LAYERS) and path.name != "module.py":
             culprit = f"PyTorch's {code.co_qualname}"
-    return Error(
-        f"{place}: error: {culprit} needs a tensor's values, which are not known while {name} is "
-        "compiled\nhint: use torch.where in place of `if` or a boolean index, or move that step, "
-        "like any .item(), out of the module"
-    )
+    return place, culprit
+
+
+def _host_generators() -> Any:
+    return random.getstate(), np.random.get_state()
 
 
 def _like(tensor: Any) -> Any:
@@ -113,39 +131,62 @@ def _without_writes(traced: Any, tensors: list[Any]) -> Any:
 
 class Trace:
     """`result` is filled with the call's tensors and then the graph's outputs. It holds what the
-    module returned, its changed attributes, and its changed arguments."""
+    module returned, its changed attributes, and its changed arguments.
+
+    If the module reads more values than the call has answers, there is no result. The graph's output
+    is then the tensor that is read next, and `stopped_at` the place of that read.
+    """
 
     result: Skeleton
 
     def __init__(self, call: Call) -> None:
         self.name = call.name
+        self.stopped_at: str | None = None
         # Each input with a gradient that is written in place, and the output that is its new value.
         self.overwritten: dict[int, int] = {}
         self.backward_failure: Exception | None = None
-        self._keep_alive = call.skeleton, call.modules  # The key holds their addresses.
+        self._keep_alive = call.skeleton, call.holders  # The key holds their addresses.
+        generators = _host_generators()
         try:
             with (
                 lock,
-                state.restored(call.modules),
+                state.restored(call.holders),
                 torch.inference_mode(False),
                 torch.set_grad_enabled(call.with_gradients),
+                torch.autocast("cpu", call.autocast, enabled=call.autocast is not None),
                 internals.shapes_only(),
                 stand_ins.in_place(),
+                reads.answered_with(call.answers),
             ):
                 leaves = [_like(t).requires_grad_(t.requires_grad) for t in call.tensors]
-                run = functools.partial(self._run, call)
+                run = functools.partial(self._run_or_stop, call)
                 traced = internals.record(run, leaves, decompositions.table())
                 self.graph = Graph(_without_writes(traced, leaves), self.name)
         except RuntimeError as error:
             if not internals.needs_values(error):
                 raise
-            raise _needs_values(error, self.name) from error
+            place, culprit = _origin(error, self.name)
+            raise Error(
+                f"{place}: error: {culprit} needs a tensor's values, which are not known while "
+                f"{self.name} is compiled\nhint: use other ops, or move that step out of the module"
+            ) from error
         self._check_captured(call)
+        # What Python or NumPy drew is a constant of this trace, which so serves only one call.
+        self.is_reusable = pickle.dumps(generators) == pickle.dumps(_host_generators())
+        if self.stopped_at and not self.is_reusable:  # The next trace must draw the same.
+            random.setstate(generators[0])
+            np.random.set_state(generators[1])
+
+    def refusal_to_read(self, cause: str) -> Error:
+        return Error(
+            f"{self.stopped_at}: error: this needs a tensor's values, {cause}\nhint: use torch.where "
+            "in place of `if` or a boolean index, and call .item() outside the module"
+        )
 
     def _check_captured(self, call: Call) -> None:
         for node, tensor in self.graph.captured.items():
             if (
-                internals.is_fake(tensor)
+                isinstance(tensor, internals.FakeTensor)
                 or node in self.graph.updates
                 or (tensor.requires_grad and call.with_gradients)
             ):
@@ -155,12 +196,24 @@ class Trace:
                     "hint: register the tensor as a parameter or a buffer, or pass it in"
                 )
 
+    def _run_or_stop(self, call: Call, leaves: Sequence[Any]) -> list[Any]:
+        try:
+            return self._run(call, leaves)
+        except reads.Unanswered as read:
+            self.stopped_at = _origin(read, self.name)[0]
+            return [read.tensor, *[None] * len(leaves)]
+
     def _run(self, call: Call, leaves: Sequence[Any]) -> list[Any]:
         # Autograd lets an op write in place only what is not a leaf.
         inputs = [x if t.is_leaf else x.clone() for x, t in zip(leaves, call.tensors, strict=True)]
-        before = [(x._version, internals.storage_of(x)) for x in inputs]
         names = scopes.Scopes()
-        with names.forward(call.modules[0]):
+        outputs = self._outputs(call, inputs, names)
+        self.differentiable = [y.requires_grad and call.with_gradients for y in outputs]
+        return [*outputs, *self._backward(outputs, leaves, names)]
+
+    def _outputs(self, call: Call, inputs: list[Any], names: scopes.Scopes) -> list[Any]:
+        before = [(x._version, internals.storage_of(x)) for x in inputs]
+        with names.forward(call.module):
             result = self._forward(call, inputs)
         found = Tensors(inputs)
         self.result = _split(found, result, self.name, "result")
@@ -168,14 +221,13 @@ class Trace:
         for i, (x, (version, storage)) in enumerate(zip(inputs, before, strict=True)):
             if internals.storage_of(x) != storage:
                 raise Error(
-                    f"{self.name}: error: it assigns to a tensor's .data\n"
+                    f"{self.name}: error: it replaces a tensor's storage\n"
                     "hint: use tensor.copy_(value) under torch.no_grad()"
                 )
             if x._version != version and x.grad_fn is not None:
                 self.overwritten[i] = len(outputs)
                 outputs.append(x)
-        self.differentiable = [y.requires_grad and call.with_gradients for y in outputs]
-        return [*outputs, *self._backward(outputs, leaves, names)]
+        return outputs
 
     def _forward(self, call: Call, inputs: list[Any]) -> Any:
         states, arguments = call.skeleton.fill(inputs)
@@ -188,17 +240,17 @@ class Trace:
             now = contents({name: values[name] for name in before if name in values})
             return {name: values[name] for name in now if now[name] != before[name]}
 
-        for module, fields in zip(call.modules, states, strict=True):
-            state.write(module, fields)
-        old_fields = list(map(state.everything, call.modules))
+        for holder, fields in zip(call.holders, states, strict=True):
+            state.write(holder, fields)
+        old_fields = list(map(state.everything, call.holders))
         old_states, old_arguments = list(map(contents, states)), contents(arguments)
-        returned = call.modules[0].forward(
+        returned = call.module.forward(
             *(value for name, value in arguments.items() if isinstance(name, int)),
             **{name: value for name, value in arguments.items() if isinstance(name, str)},
         )
         changed = {}
-        for i, module in enumerate(call.modules):
-            fields, old = state.everything(module), old_fields[i]
+        for i, holder in enumerate(call.holders):
+            fields, old = state.everything(holder), old_fields[i]
             assigned = {
                 name: value
                 for name, value in fields.items()
@@ -227,3 +279,31 @@ class Trace:
             self.backward_failure = error
             return [None] * len(leaves)
         return [next(gradients) if x.requires_grad else None for x in leaves]
+
+
+class GradientTrace(Trace):
+    """Its outputs are the gradients of another trace's inputs, and can be differentiated in turn.
+    The call's last tensors are the gradients of that trace's outputs at `roots`."""
+
+    def __init__(self, call: Call, roots: Sequence[int]) -> None:
+        self._roots = roots
+        super().__init__(call)
+
+    def _run(self, call: Call, leaves: Sequence[Any]) -> list[Any]:
+        own, cotangents = leaves[: -len(self._roots)], leaves[-len(self._roots) :]
+        names = scopes.Scopes()
+        outputs = self._outputs(call, [x.clone() for x in own], names)
+        self.overwritten = {}
+        trained = [i for i, x in enumerate(own) if x.requires_grad]
+        with torch.autocast("cpu", enabled=False):
+            gradients = torch.autograd.grad(
+                [outputs[i] for i in self._roots],
+                [own[i] for i in trained],
+                cotangents,
+                create_graph=True,
+                allow_unused=True,
+            )
+        found = {i: g.clone() for i, g in zip(trained, gradients, strict=True) if g is not None}
+        self.inputs_reached = list(found)
+        self.differentiable = [g.requires_grad for g in found.values()]
+        return [*found.values(), *self._backward(list(found.values()), leaves, names)]

@@ -54,6 +54,8 @@ class Trainer:
             call = Call(self._module, (), batch)
         if (key := call.key()) not in self._programs:
             trace = Trace(call)
+            if trace.stopped_at:
+                raise trace.refusal_to_read("and the zoo's training step is one program")
             step = Step(trace)
 
             def train(state: Any, others: list[Any], count: Any, seed: Any) -> Any:

@@ -3,7 +3,9 @@ import dataclasses
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -131,6 +133,9 @@ def test_dropout_is_seeded_fresh_and_the_same_in_the_backward_pass(checkpointed)
         (lambda x: torch.randint(2, 4, x.shape), 2.5, 0.5),
         (lambda x: torch.bernoulli(x / 10), 0.1, 0.3),
         (lambda x: torch.distributions.Normal(x, 2).rsample(), 1, 2),
+        (lambda x: torch.multinomial(x[:2].cumsum(0) ** 2, len(x), True), 0.8, 0.4),
+        (lambda x: torch.distributions.Categorical(torch.stack([x, 4 * x], 1)).sample(), 0.8, 0.4),
+        (lambda x: F.rrelu(-x, 0, 1, training=True), -0.5, 12**-0.5),
         (lambda x: torch.empty_like(x).exponential_(2), 0.5, 0.5),
     ],
 )
@@ -156,6 +161,58 @@ def test_gradients_are_autograds_own():
     layers["tied"].weight = layers["a"].weight
     layers["frozen"].requires_grad_(False)
     assert_matches(Of(forward, **layers), torch.randn(2, 3, requires_grad=True))
+
+
+def test_a_gradient_penalty_outside_the_module():
+    first = nn.utils.parametrizations.spectral_norm(nn.Linear(3, 4))
+    net = nn.Sequential(first, nn.BatchNorm1d(4), nn.Tanh(), nn.Linear(4, 1))
+    x, seen = torch.randn(5, 3, requires_grad=True), []
+    for model in (exact(copy.deepcopy(net)), net):
+        y = model(x.sin()).square()
+        (slope,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+        (y.mean() + slope.square().mean()).backward()
+        seen.append((slope, model.state_dict(), [weight.grad for weight in model.parameters()]))
+    torch.testing.assert_close(*seen, atol=1e-4, rtol=1e-4)
+
+
+def test_a_momentum_encoder_and_its_queue():
+    def forward(m, x):
+        with torch.no_grad():
+            m.slow.weight.data = 0.9 * m.slow.weight.data + 0.1 * m.fast.weight.data
+        y = checkpoint(m.fast, x, use_reentrant=True) @ m.queue.clone().T
+        place = int(m.place)
+        m.queue[place : place + 2] = m.slow(x).detach()
+        m.place[0] = (place + 2) % 6
+        return y
+
+    module = Of(forward, fast=nn.Linear(3, 3), slow=nn.Linear(3, 3).requires_grad_(False))
+    module.queue, module.place = nn.Buffer(torch.randn(6, 3)), nn.Buffer(torch.tensor([2]))
+    model = assert_matches(module, torch.randn(2, 3, requires_grad=True))
+    torch.testing.assert_close(model.state_dict(), module.state_dict())
+
+
+def test_follows_the_objects_and_functions_that_it_holds():
+    def forward(m, x):
+        m.cache.total = m.cache.total + m.act(x) * m.config.gain * m.scale
+        return m.cache.total
+
+    config, cache = SimpleNamespace(gain=1.0), SimpleNamespace(total=torch.zeros(1))
+    model = systola.jit(Of(forward, config=config, cache=cache, act=torch.abs, scale=np.int64(1)))
+    x = -torch.ones(1)
+    assert [model(x), model(x), cache.total] == [1, 2, 2]
+    config.gain = 2.0
+    assert model(x) == 4
+    model.scale = np.int64(3)
+    assert model(x) == 10
+    model.act = torch.sign
+    assert model(x) == 4
+
+
+def test_says_how_a_hook_can_keep_a_tensor():
+    net = nn.Sequential(nn.Linear(2, 2), nn.Tanh())
+    net[0].register_forward_hook(lambda layer, _, y: setattr(layer, "seen", y))
+    with pytest.warns(UserWarning, match="hook of 0 .* set an attribute"):
+        torch.testing.assert_close(exact(net)(torch.ones(2)), net[0].seen.tanh())
 
 
 def test_an_output_that_the_loss_ignores_leaves_its_weights_without_gradients():
@@ -270,26 +327,13 @@ OUTSIDE = torch.ones(3, requires_grad=True)
     ("function", "message"),
     [
         (lambda x: torch.poisson(x), r"aten.poisson.default, in 0, is not supported\nhint: "),
-        (
-            lambda x: x if x.sum() > 0 else -x,
-            r"module_test.py:\d+: error: this needs a tensor's values",
-        ),
-        (
-            lambda x: x[x > 0].sum(),
-            r"aten.index.Tensor, in 0, gives a size .*\nhint: .*torch.where",
-        ),
-        (lambda x: x * x.sum().item(), "depends on a tensor's values"),
+        (lambda x: x[None].unique(dim=0), r"aten.unique_dim.default, in 0, gives a size"),
         (
             lambda x: torch.tensor(x.numpy()),
             r"module_test.py:\d+: error: this needs a tensor's values",
         ),
-        (
-            lambda x: F.ctc_loss(x[None], x[:1].long(), x[0].long(), x[0].long()),
-            r"module_test.py:\d+: error: PyTorch's ctc_loss needs",
-        ),
-        (lambda x: nn.utils.rnn.pack_sequence([x]), "packed sequence.*\nhint: give the padded"),
         (lambda x: x * OUTSIDE, "neither its own nor an argument"),
-        (lambda x: setattr(x, "data", x + 1), "assigns to a tensor's .data"),
+        (lambda x: (x.data, setattr(x, "data", x + 1)), "old is still in use"),
         (lambda x: (y for y in x), "cannot find the tensors in its result"),
     ],
 )
@@ -306,8 +350,9 @@ def test_refuses_what_it_would_get_wrong():
     with pytest.raises(systola.Error, match="holds 1099511627776"):
         model(torch.tensor([1, 2**40]))
     x = torch.ones(2, requires_grad=True)
-    with pytest.raises(systola.Error, match="create_graph"):
-        torch.autograd.grad(model(x).sum(), x, create_graph=True)
+    (slope,) = torch.autograd.grad(model(x).sum(), x, create_graph=True)
+    with pytest.raises(systola.Error, match="create_graph=True works once"):
+        torch.autograd.grad(slope.sum(), x, create_graph=True)
     y = model(x)
     with torch.no_grad():
         x += 1
@@ -315,6 +360,8 @@ def test_refuses_what_it_would_get_wrong():
         y.sum().backward()
     with pytest.raises(systola.Error, match="one device"):
         systola.jit(model, devices=4)
+    with pytest.raises(systola.Error, match="TorchScript"):
+        systola.jit(nn.Sequential(torch.jit.script(nn.Linear(2, 2))))
     with pytest.raises(systola.Error, match="lazy layers"):
         systola.jit(nn.LazyLinear(2))
     with pytest.raises(systola.Error, match="sparse=False"):

@@ -21,6 +21,33 @@ def translates(m, x):
     return m.net(x[0], x[1], tgt_mask=causal, src_key_padding_mask=padding)
 
 
+def aligns(x):
+    odds, targets = (
+        x[0].transpose(0, 1).log_softmax(2),
+        torch.tensor([[1, 1, 2], [3, 0, 0], [4] * 3]),
+    )
+    return (
+        F.ctc_loss(odds, targets, [6, 4, 4], [3, 1, 3], zero_infinity=True),
+        F.ctc_loss(odds, targets[0], torch.tensor([6, 2, 5]), torch.tensor([2, 0, 1]), 6, "none"),
+    )
+
+
+def solves(x):
+    a = x[0, :, :3, :3] + 4 * torch.eye(3).roll(1, 0)
+    return (
+        torch.linalg.solve(a, x[1, :, :3]),
+        torch.linalg.solve(a[0], x[1, :, :, :3], left=False),
+        torch.linalg.solve(a, x[1, :, 0, :3]),
+        a.slogdet(),
+        a.det() / 64,
+    )
+
+
+@torch.library.custom_op("tests::cube", mutates_args=())
+def cube(x: torch.Tensor) -> torch.Tensor:
+    return x**3
+
+
 BAGS = torch.tensor([3, 1, 0, 5, 2, 2, 4, 1])
 FUNCTIONS = {
     "max pools": lambda x: (
@@ -75,6 +102,16 @@ FUNCTIONS = {
             per_sample_weights=x.flatten()[:8],
             include_last_offset=True,
         ),
+    ),
+    "ctc": aligns,
+    "solvers": solves,
+    "others": lambda x: (
+        cube(x.detach()),
+        F.pdist(x[0, 0]),
+        x.diagonal(1, -1, -2),
+        x.transpose(1, 2).as_strided((4, 3), (2, 7)),
+        torch.searchsorted(x[0].sort()[0], x[1], right=True),
+        F.embedding(BAGS, x[0, 0].detach().clone(), max_norm=4.0),
     ),
     "writes through views": writes_through_views,
     "integers": lambda x: (x.long() // 2, x.long() % 3, x.long() / 2, torch.arange(1, 2, 0.3)),
