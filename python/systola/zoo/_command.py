@@ -60,18 +60,25 @@ def _result(model: Model, lines: list[str], report: Any, **keys: Any) -> Result:
     return "\n".join([*lines, str(report)]), values
 
 
+def _examples(flags: argparse.Namespace, model: Model, training: bool) -> dict[str, Any]:
+    from systola.zoo import _data
+
+    return _data.read(flags.data, model._builder.without_weights, model._shapes(), training)
+
+
 def _run(flags: argparse.Namespace) -> Result:
     options, model = _options(flags), _load(flags)
     from systola.zoo import _data
 
-    batch = _data.read(flags.data, model._shapes()) if flags.data else None
+    batch = _examples(flags, model, training=False) if flags.data else None
     outputs = _data.tensors_of(model.run(batch, **options))
     if flags.output:
         _data.write(outputs, flags.output)
     lines = [f"{name:17} {list(t.shape) if t.ndim else f'{t:.6g}'}" for name, t in outputs.items()]
     shapes = {name: list(tensor.shape) for name, tensor in outputs.items()}
     lines = [_heading(model, *_facts(flags)), *lines]
-    return _result(model, lines, model.report, loss=float(outputs["loss"]), outputs=shapes)
+    loss = float(outputs["loss"]) if "loss" in outputs else None
+    return _result(model, lines, model.report, loss=loss, outputs=shapes)
 
 
 def _train(flags: argparse.Namespace) -> Result:
@@ -82,7 +89,7 @@ def _train(flags: argparse.Namespace) -> Result:
         _checkpoints.check_is_new(flags.output)
     batches = None
     if flags.data:
-        batches = _data.batches(_data.read(flags.data, model._shapes()), model._spec.batch)
+        batches = _data.batches(_examples(flags, model, training=True), model._spec.batch)
     losses = []
     for loss in model._losses(flags.steps, batches, options):
         losses.append(loss)

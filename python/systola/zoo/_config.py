@@ -37,9 +37,13 @@ def checked(document: Document, place: Key, settings: dict[str, Any], taker: Any
             raise document.error(
                 (*place, name), f"'{name}' is not a setting of {taker.__name__}", hint
             )
-        if ("layer" in name or "depth" in name) and _total(value) > _MOST_LAYERS:
+        if (
+            name.endswith(("layer", "layers", "depth", "depths"))
+            and "feature" not in name
+            and not 0 <= _total(value) <= _MOST_LAYERS
+        ):
             problem = f"{name} is {value}"
-            raise document.error((*place, name), problem, f"the most is {_MOST_LAYERS:,} layers")
+            raise document.error((*place, name), problem, f"give from 0 to {_MOST_LAYERS:,} layers")
         part = getattr(taker, "sub_configs", {}).get(name)
         if part is not None and isinstance(value, dict):
             if part is transformers.AutoConfig:
@@ -56,13 +60,9 @@ def checked(document: Document, place: Key, settings: dict[str, Any], taker: Any
 
 
 def _total(value: Any) -> float:
-    return (
-        sum(map(_total, value))
-        if isinstance(value, list)
-        else value
-        if isinstance(value, int)
-        else 0
-    )
+    if isinstance(value, list):
+        return sum(map(_total, value))
+    return value if isinstance(value, int) else 0
 
 
 def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

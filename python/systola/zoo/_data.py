@@ -1,5 +1,6 @@
 """Files of tensors: examples in, and outputs out."""
 
+import inspect
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,15 @@ from systola.zoo._batches import Batch
 from systola.zoo._checkpoints import cause_of
 
 
-def read(path: Path, like: Batch) -> Batch:
-    """The file's tensors, which must have the names and ranks of `like`'s, and a row an example."""
+def read(path: Path, module: Any, like: Batch, training: bool) -> Batch:
+    """The file's tensors: arguments of the module, with a row an example and the ranks of `like`'s.
+    Masks may be left out, and so may labels unless it is for training."""
+    takes = inspect.signature(module.forward).parameters
+    needed = [
+        name
+        for place, name in enumerate(like)
+        if place == 0 or takes[name].default is not None or (training and "label" in name)
+    ]
     wanted = ", ".join(f"{name} {['N', *t.shape[1:]]}".replace("'", "") for name, t in like.items())
 
     def refusal(problem: str) -> Error:
@@ -30,12 +38,15 @@ def read(path: Path, like: Batch) -> Batch:
     except Exception as error:  # Each library has its own kinds.
         raise refusal(f"cannot read it: {cause_of(error).partition('. ')[0]}") from error
     tensors = {name.lower(): tensor for name, tensor in found.items()}
-    for name in sorted(tensors.keys() ^ like.keys()):
-        raise refusal(f"it has no {name}" if name in like else f"the model takes no {name}")
+    for name in needed:
+        if name not in tensors:
+            raise refusal(f"it has no {name}")
     for name, tensor in tensors.items():
-        if tensor.ndim != like[name].ndim or not tensor.numel():
+        if name not in takes:
+            raise refusal(f"the model takes no {name}")
+        if tensor.ndim != like.get(name, tensor).ndim or not tensor.ndim or not tensor.numel():
             raise refusal(f"{name} has the shape {list(tensor.shape)}")
-        if tensor.is_floating_point() != like[name].is_floating_point():
+        if tensor.is_floating_point() != like.get(name, tensor).is_floating_point():
             kind = "floats" if like[name].is_floating_point() else "integers"
             raise refusal(f"{name} is {tensor.dtype}, and the model takes {kind}")
     if len({len(tensor) for tensor in tensors.values()}) > 1:
@@ -51,10 +62,9 @@ def batches(examples: Batch, size: int) -> Any:
 
 def tensors_of(outputs: Any) -> Batch:
     found = {name: value for name, value in outputs.items() if isinstance(value, torch.Tensor)}
-    if not found["loss"].isfinite():
-        raise Error(
-            f"error: the loss is {found['loss']}\nhint: check that tokens and labels are in range"
-        )
+    for name, tensor in found.items():
+        if tensor.isnan().any():
+            raise Error(f"error: {name} has a NaN\nhint: check that tokens and labels are in range")
     return found
 
 
