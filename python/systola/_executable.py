@@ -160,7 +160,7 @@ class Executable:
         before: Callable[[], None] | None = None,
         per_device: bool = False,
     ) -> list[_native.Tensor]:
-        """`before` is called once the program is known to be runnable. With `per_device`, the
+        """`before` deletes donations, once the program is known to be runnable. With `per_device`, the
         tensors are those of each device in turn, and have no leading axis."""
         # A runner serves one call at a time, so calls that overlap get one each.
         timelines = _timelines.get(None)
@@ -172,9 +172,11 @@ class Executable:
             runner = None
         if runner is None:
             runner = _native.Runner.create(self._program, self._options, *kind)
-        if before is not None:
-            before()
-        given_up = [t for i in self._donated for t in tensors[i :: len(self.parameters)]]
+        given_up = []
+        if timelines is None:  # A profile drops its results, so it uses up no argument.
+            if before is not None:
+                before()
+            given_up = [t for i in self._donated for t in tensors[i :: len(self.parameters)]]
         results, timeline = runner.run(tensors, given_up, host)
         self._timeline = timeline
         if timelines is not None:

@@ -221,6 +221,18 @@ def test_nested_functions_make_one_program():
     assert_close(systola.jit(jax.grad(inner))(np.float32(1)), jnp.cos(np.float32(1)))
 
 
+def test_a_nested_function_keeps_its_precision():
+    inner, x = systola.jit(lambda x: x @ x, precision="highest"), normal(8, 8)
+    assert np.array_equal(systola.jit(lambda x: inner(x))(x), inner(x))
+
+
+def test_a_profile_uses_up_no_argument():
+    step, x = systola.jit(lambda x: x + 1, donate_argnums=0), jnp.zeros(256)
+    x = step(x)
+    step.profile(x)
+    assert step(x)[0] == 2
+
+
 @pytest.mark.parametrize("transform", [jax.grad, jax.jit, lambda f: lambda x: jax.vmap(f)(x[None])])
 def test_says_why_it_cannot_run_under_a_transformation(transform):
     for f in (systola.jit(jnp.sin), lambda x: systola.jit(lambda y: x * y)(2.0)):

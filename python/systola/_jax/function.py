@@ -37,8 +37,8 @@ class Function:
         self._last: Executable | None = None
 
     def call(self, args: Args, kwargs: Kwargs) -> Any:
-        if _tracing.value:  # It becomes part of the outer function's program.
-            return self._jitted(*args, **kwargs)
+        if _tracing.value:
+            return self._join_outer(args, kwargs)
         specialisation, leaves = self._specialise(args, kwargs)
         results = specialisation(leaves)
         self._last = specialisation.executable
@@ -65,6 +65,14 @@ class Function:
         """After JAX has narrowed its 64-bit types."""
         avals = [jax.typeof(arrays.traceable(leaf)) for leaf in jax.tree.leaves(tree)]
         return sum(aval.size * aval.dtype.itemsize for aval in avals)
+
+    def _join_outer(self, args: Args, kwargs: Kwargs) -> Any:
+        """It becomes part of the program that is being traced, and keeps only its precision."""
+        precision = (self._options.get("precision") or "default").lower()
+        if precision == "default":
+            return self._jitted(*args, **kwargs)
+        with jax.default_matmul_precision(precision):
+            return self._jitted(*args, **kwargs)
 
     def _specialise(self, args: Args, kwargs: Kwargs) -> tuple[Specialisation, list[Any]]:
         others, statics = self._statics.split(args, kwargs)
