@@ -115,14 +115,12 @@ absl::StatusOr<hlo::Module> BuildGpt2Step(const Gpt2Config& config, std::span<co
 }
 
 absl::StatusOr<hlo::Module> BuildGpt2Loss(const Gpt2Config& config, std::span<const Shape> weights,
-                                          int64_t batch, int64_t length) {
+                                          int64_t batch, int64_t length, bool centered) {
   hlo::Module module{.name = "gpt2_loss"};
   Builder builder(module, "loss");
   ASSIGN_OR_RETURN(const Values parameters, WeightParameters(builder, config, weights));
   Gpt2Forward forward(builder, config, parameters);
   const Value ids = builder.Parameter(Shape::Array(kS32, {batch, length + 1}), "ids");
-  const bool centered =
-      std::ranges::all_of(weights, [](const Shape& weight) { return weight.type == kF32; });
   const Value logits = forward.Logits(forward.Hidden(SliceInDim(ids, 1, 0, length)), centered);
   forward.Name("loss");
   const Value losses = CrossEntropy(logits, SliceInDim(ids, 1, 1, length + 1));

@@ -36,9 +36,9 @@ absl::StatusOr<hlo::Module> BuildGpt2Step(const Gpt2Config& config, std::span<co
                                           const StepSizes& sizes);
 
 // From the weights and s32[batch, length + 1] to the mean cross-entropy, in nats, of each token but
-// the first given those before it.
+// the first given those before it. `centered` is as in Gpt2Forward::Logits.
 absl::StatusOr<hlo::Module> BuildGpt2Loss(const Gpt2Config& config, std::span<const Shape> weights,
-                                          int64_t batch, int64_t length);
+                                          int64_t batch, int64_t length, bool centered);
 
 struct PrefillLoopSizes {
   int64_t batch = 1;

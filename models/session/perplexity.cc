@@ -35,9 +35,10 @@ absl::StatusOr<double> Perplexity(const Checkpoint& model, std::span<const int32
   double nats = 0;
   for (int64_t start = 0; start < predicted; start += model.config.context) {
     const int64_t length = std::min(model.config.context, predicted - start);
-    ASSIGN_OR_RETURN(
-        const auto runner,
-        Prepare(BuildGpt2Loss(model.config, WeightShapes(model.weights), 1, length), options));
+    ASSIGN_OR_RETURN(const auto runner,
+                     Prepare(BuildGpt2Loss(model.config, WeightShapes(model.weights), 1, length,
+                                           /*centered=*/false),
+                             options));
     std::vector<Tensor> arguments = model.weights;
     arguments.push_back(IdsTensor(ids.subspan(start, length + 1), 1));
     ASSIGN_OR_RETURN(const Outcome outcome, runner->Run(std::move(arguments)));

@@ -47,7 +47,8 @@ absl::StatusOr<Session> Session::Create(const Checkpoint& model, int64_t batch,
 }
 
 absl::StatusOr<Tensor> Session::Prefill(std::span<const int32_t> ids) {
-  position_ = 0;
+  // A NaN that was decoded before would spread through the mask.
+  if (std::exchange(position_, 0) > prompt_sizes_.length) caches_.clear();
   device_seconds_ = 0;
   if (!prefill_) {
     ASSIGN_OR_RETURN(prefill_, PrepareStep(prompt_sizes_));

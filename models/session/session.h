@@ -59,8 +59,8 @@ class Session {
   std::vector<Tensor> weights_;
   std::vector<Tensor> caches_;
   std::unique_ptr<Runner> prefill_;
-  std::map<int64_t, std::unique_ptr<Runner>>
-      decoders_;  // By how much of the cache they attend over.
+  // By how much of the cache they attend over.
+  std::map<int64_t, std::unique_ptr<Runner>> decoders_;
   int64_t position_ = 0;
   double device_seconds_ = 0;
 };

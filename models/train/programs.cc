@@ -92,7 +92,8 @@ class Step {
 }  // namespace
 
 absl::StatusOr<Module> BuildGpt2Loss(const Gpt2Config& config, const Recipe& recipe) {
-  return BuildGpt2Loss(config, WeightShapes(config, kF32), recipe.batch, recipe.sequence);
+  return BuildGpt2Loss(config, WeightShapes(config, kF32), recipe.batch, recipe.sequence,
+                       /*centered=*/true);
 }
 
 absl::StatusOr<Module> BuildGpt2TrainLoop(const Gpt2Config& config, const Recipe& recipe) {
