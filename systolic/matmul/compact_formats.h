@@ -8,7 +8,7 @@
 // same values in fewer bytes, and expand them in registers, so no bit of a sum changes.
 namespace systola {
 
-// A chunk must be able to reach its overflow with 31 bits.
+// Counting the padding. A chunk must be able to reach its overflow with 31 bits.
 inline constexpr int64_t kMostCompactElements = int64_t{1} << 30;
 
 // Any bf16 values, with the arithmetic of `plain`. The upper byte of each is one of 16 that its

@@ -8,14 +8,6 @@
 #include "systolic/matmul/in_place.h"
 
 namespace systola {
-namespace {
-
-// Decoding streams every weight, and on small pages it waits for the TLB.
-int64_t InWholeHugePages(int64_t bytes) {
-  return 2 * bytes > kHugePage ? RoundUp(bytes, kHugePage) : bytes;
-}
-
-}  // namespace
 
 MatmulKernel::MatmulKernel(const isa::Contraction& contraction, const HostPlanning& planning,
                            std::optional<MatmulPlan::RowBlocks> imposed)
@@ -101,26 +93,12 @@ const std::byte* MatmulKernel::PreparePanels(const KernelContext& context) {
     PackAllPanels(context, context.shared_scratch);
     return context.shared_scratch;
   }
-  Buffer& owner = *context.owners[plan_.cached_buffer];
-  if (const uint64_t version = owner.version(); version != cached_version_) {
-    if (std::shared_ptr<const Buffer> found = owner.FindDerived(panel_packer_.cache_key())) {
-      cached_panels_ = std::move(found);
-    } else {
-      // Fresh pages cost more than packing, so panels that nobody else wants any more are reused.
-      cached_panels_.reset();
-      if (packed_here_.use_count() != 1) {
-        // Overflow that is not needed is not touched, and so takes no memory.
-        const int64_t overflow =
-            plan_.batch.size * plan_.panel_count * plan_.chunks * plan_.format->most_overflow_bytes;
-        packed_here_ = std::make_shared<Buffer>(InWholeHugePages(AllPanelBytes() + overflow));
-      }
-      PackAllPanels(context, packed_here_->mutable_data());
-      cached_panels_ = packed_here_;
-      owner.StoreDerived(panel_packer_.cache_key(), cached_panels_);
-    }
-    cached_version_ = version;
-  }
-  return cached_panels_->data();
+  // Overflow that is not needed is not touched, and so takes no memory.
+  const int64_t overflow =
+      plan_.batch.size * plan_.panel_count * plan_.chunks * plan_.format->most_overflow_bytes;
+  return panel_cache_.Get(*context.owners[plan_.cached_buffer], panel_packer_.cache_key(),
+                          AllPanelBytes() + overflow,
+                          [&](std::byte* out) { PackAllPanels(context, out); });
 }
 
 const std::byte* MatmulKernel::PanelsFor(Worker& worker, const Task& task) const {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "systolic/matmul/multiply.h"
 #include "systolic/matmul/packers.h"
+#include "systolic/matmul/panel_cache.h"
 
 namespace systola {
 
@@ -70,9 +70,7 @@ class MatmulKernel final : public HostKernel {
   int64_t widened_offset_;
   int64_t panels_offset_;
 
-  uint64_t cached_version_ = 0;
-  std::shared_ptr<const Buffer> cached_panels_;
-  std::shared_ptr<Buffer> packed_here_;
+  PanelCache panel_cache_;
 };
 
 }  // namespace systola

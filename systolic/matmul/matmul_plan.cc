@@ -26,6 +26,9 @@ constexpr double kParallelWork = 1 << 17;
 constexpr double kPackingCost = 12;
 // Weights with fewer elements may well stay in the cache.
 constexpr int64_t kLeastCompactElements = 1 << 16;
+constexpr int64_t kMostCompactPadding = 2;
+// A batch of smaller matrices is packed one at a time, and never kept.
+constexpr double kMostCachedPadding = 4;
 
 // The one read-only buffer that the operand is a function of, or -1.
 int CacheableBuffer(const isa::VectorProgram& operand, const HostPlanning& planning) {
@@ -62,10 +65,20 @@ bool HoldsBytes(const isa::VectorProgram& operand) {
   });
 }
 
+// How many times as many elements a matrix has in whole panels and chunks.
+double Padding(const MatmulFormat& format, int64_t depth, int64_t cols) {
+  return static_cast<double>(RoundUp(depth, kChunk) * RoundUp(cols, format.panel_width)) /
+         static_cast<double>(depth * cols);
+}
+
 // A few rows wait for memory, so weights that are packed once are worth making smaller.
 const MatmulFormat& FormatForWeights(const MatmulFormat& plain, const isa::VectorProgram& weights,
-                                     int64_t elements, int64_t rows) {
-  if (elements < kLeastCompactElements || elements > kMostCompactElements) return plain;
+                                     int64_t batch, int64_t rows, int64_t depth, int64_t cols) {
+  const int64_t elements = batch * depth * cols;
+  if (elements < kLeastCompactElements || elements > kMostCompactElements / kMostCompactPadding ||
+      Padding(TwelveBitFormat(plain), depth, cols) > kMostCompactPadding) {
+    return plain;
+  }
   if (rows <= ByteFormat().max_rows && HoldsBytes(weights)) return ByteFormat();
   return rows <= TwelveBitFormat(plain).max_rows ? TwelveBitFormat(plain) : plain;
 }
@@ -100,7 +113,9 @@ MatmulPlan::MatmulPlan(const isa::Contraction& contraction, const HostPlanning& 
         !imposed &&
         IsInflated(operand, static_cast<double>(axes.batch.size * own.size * axes.k.size),
                    planning);
-    const int buffer = inflated ? -1 : CacheableBuffer(operand, planning);
+    const bool mostly_padding =
+        axes.batch.size > 1 && Padding(*format, axes.k.size, own.size) > kMostCachedPadding;
+    const int buffer = inflated || mostly_padding ? -1 : CacheableBuffer(operand, planning);
     return Side{inflated, buffer,
                 HostCost(contraction, other, own, axes.k.size, buffer >= 0, format->panel_width)};
   };
@@ -122,7 +137,7 @@ MatmulPlan::MatmulPlan(const isa::Contraction& contraction, const HostPlanning& 
                         PlainLoadOf(panels) != nullptr && RunsAlong(panels, contraction, cols);
   if (in_place) format = &WideningFormat();
   if (packed.cached_buffer >= 0 && parts == 1 && !imposed) {
-    format = &FormatForWeights(*format, panels, batch.size * depth.size * cols.size, rows.size);
+    format = &FormatForWeights(*format, panels, batch.size, rows.size, depth.size, cols.size);
   }
   chunks = CeilDiv(depth.size, kChunk);
   panel_count = CeilDiv(cols.size, format->panel_width);

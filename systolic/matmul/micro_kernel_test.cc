@@ -52,7 +52,7 @@ void ExpectPlainProduct(const MatmulFormat& format, const MicroKernel& kernel, c
       << CurrentSimdTarget() << ", " << format.name << ", " << rows << " rows";
 }
 
-TEST(MicroKernel, EveryOneGivesThePlainProductsBits) {
+TEST(MicroKernel, EveryOneThatReadsPanelsGivesThePlainProductsBits) {
   const FlushSubnormals flush;
   for (const std::string& target : SimdTargetsWithFma()) {
     Must(UseSimdTarget(target));

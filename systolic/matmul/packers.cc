@@ -77,8 +77,9 @@ std::optional<Source> InPlace(const MatrixProgram& prologue, const MatmulPlan& p
 }
 
 std::string CacheKey(const isa::Contraction& contraction, const MatmulPlan& plan) {
+  // Every format's layout follows the vectors' width, even where its panels' width does not.
   std::string key =
-      absl::StrCat(plan.format->name, plan.format->panel_width, " parts ", plan.parts);
+      absl::StrCat(plan.format->name, WideningFormat().panel_width, " parts ", plan.parts);
   const isa::Axis* const axes[] = {&plan.batch, &plan.depth, &plan.cols};
   const auto append_by_axis = [&](const google::protobuf::RepeatedField<int64_t>& values) {
     for (const isa::Axis* axis : axes) {

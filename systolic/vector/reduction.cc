@@ -119,30 +119,40 @@ void Reduction::Accumulate(std::byte* state, std::span<const Tile> operands, int
   const int64_t count = tiling_.reduces_rows ? rows : cols;
   const int64_t kept = tiling_.reduces_rows ? cols : rows;
   const std::span<const Tile> values = operands.first(variables_.size());
+  const int64_t block = before / kReduceBlock;
+  if (block_results != nullptr && before + count < tiling_.reduced_size) {
+    return TakeIn(state, values, BlockResult(block_results, block), /*replaces=*/true, count, kept,
+                  before);
+  }
   Tiles results;
-  Tiles lanes;
-  for (size_t v = 0; v < variables_.size(); ++v) {
-    const int64_t width = tiling_.reduces_rows ? tiling_.max_cols : lane_count_;
-    results.push_back(Result(state, static_cast<int64_t>(v)));
-    lanes.push_back({state + variables_[v].lanes_offset, width * variables_[v].copy.lane_bytes});
+  for (int64_t v = 0; v < std::ssize(variables_); ++v) results.push_back(Result(state, v));
+  if (before == 0 || block_results != nullptr) {
+    Start(state, operands.last(variables_.size()), results, kept, block_results, block);
   }
-  const bool sets_aside = block_results != nullptr && before + count < tiling_.reduced_size;
-  if (sets_aside) {
-    results = BlockResult(block_results, before / kReduceBlock);
-  } else if (before == 0 || block_results != nullptr) {
-    Copy(operands.last(variables_.size()), results, 1, kept);
-    for (int64_t block = 0; block < before / kReduceBlock; ++block) {
-      Combine(state, results, BlockResult(block_results, block), 1, kept);
-    }
+  TakeIn(state, values, results, /*replaces=*/false, count, kept, before);
+}
+
+void Reduction::Start(std::byte* state, std::span<const Tile> initial, const Tiles& results,
+                      int64_t kept, std::byte* block_results, int64_t blocks) const {
+  Copy(initial, results, 1, kept);
+  for (int64_t block = 0; block < blocks; ++block) {
+    Combine(state, results, BlockResult(block_results, block), 1, kept);
   }
+}
+
+void Reduction::TakeIn(std::byte* state, std::span<const Tile> values, const Tiles& results,
+                       bool replaces, int64_t count, int64_t kept, int64_t before) const {
   if (whole_rows_ != nullptr) {
-    if (sets_aside) {
-      // Neither changes the block's result.
-      float minus_zero = -0.0F;
-      const Tile zeros = {reinterpret_cast<std::byte*>(&minus_zero), 0};
-      Copy(adds_ ? std::span(&zeros, 1) : values, results, 1, kept);
-    }
-    return whole_rows_({.out = results[0], .in = {values[0]}, .rows = rows, .cols = cols});
+    // It can only combine, so it starts from a value that changes nothing.
+    float minus_zero = -0.0F;
+    const Tile zeros = {reinterpret_cast<std::byte*>(&minus_zero), 0};
+    if (replaces) Copy(adds_ ? std::span(&zeros, 1) : values, results, 1, kept);
+    return whole_rows_({.out = results[0], .in = {values[0]}, .rows = kept, .cols = count});
+  }
+  Tiles lanes;
+  const int64_t width = tiling_.reduces_rows ? tiling_.max_cols : lane_count_;
+  for (const Variable& variable : variables_) {
+    lanes.push_back({state + variable.lanes_offset, width * variable.copy.lane_bytes});
   }
   for (int64_t done = 0; done < count;) {
     const int64_t in_block = (before + done) % kReduceBlock;
@@ -156,7 +166,8 @@ void Reduction::Accumulate(std::byte* state, std::span<const Tile> operands, int
     done += taken;
     if (in_block + taken == kReduceBlock || before + done == tiling_.reduced_size) {
       CombineLanes(state, lanes, in_block + taken, kept);
-      sets_aside ? Copy(lanes, results, 1, kept) : Combine(state, results, lanes, 1, kept);
+      if (replaces) return Copy(lanes, results, 1, kept);
+      Combine(state, results, lanes, 1, kept);
     }
   }
 }

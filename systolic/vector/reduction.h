@@ -41,8 +41,14 @@ class Reduction {
     int64_t result_offset;
   };
 
-  int64_t VariableBytes() const { return tiling_.max_rows * 8; }
+  int64_t VariableBytes() const { return tiling_.max_rows * LaneBytes(ElementType::kF64); }
   Tiles BlockResult(std::byte* block_results, int64_t block) const;
+  // Starts `results` as the initial values, followed by the first `blocks` that were set aside.
+  void Start(std::byte* state, std::span<const Tile> initial, const Tiles& results, int64_t kept,
+             std::byte* block_results, int64_t blocks) const;
+  // Blocks that end among the values are combined into `results`, or the only one replaces them.
+  void TakeIn(std::byte* state, std::span<const Tile> values, const Tiles& results, bool replaces,
+              int64_t count, int64_t kept, int64_t before) const;
   // Each tile from position `start` along the reduced axis.
   Tiles From(std::span<const Tile> tiles, int64_t start) const;
   // Both work on `count` positions along the reduced axis and `kept` along the other.

@@ -145,6 +145,8 @@ absl::Status CheckRuns(const Program& program, int threads, const Trials& trials
   RETURN_IF_ERROR(Same("on ordinary inputs", second, ordinary.outputs));
   RETURN_IF_ERROR(Same("among the arguments", own, ordinary.arguments));
   RETURN_IF_ERROR(Same("among the results of the run before", first, awkward.outputs));
+  ASSIGN_OR_RETURN(const Tensors again, OutputsOf(*runner, awkward.arguments, awkward));
+  RETURN_IF_ERROR(Same("on the first arguments again", again, awkward.outputs));
 
   // Now results can be reused, donations need no copy, and packed weights are out of date.
   second.clear();

@@ -8,6 +8,9 @@
 #include "hlo/testing.h"
 #include "hlo/text/printer.h"
 #include "systolic/host/host_plan.h"
+#include "systolic/matmul/compact_formats.h"
+#include "systolic/matmul/format_probe.h"
+#include "systolic/matmul/matmul_kernel.h"
 #include "systolic/validate.h"
 #include "tests/random/check.h"
 #include "tests/random/dice.h"
@@ -21,6 +24,15 @@ using hlo::Values;
 using enum ElementType;
 
 Value PerRow(Value rows, Value x) { return Broadcast(rows, x.dims(), Sequence(x.rank() - 1)); }
+
+// Of the module's first contraction.
+MatmulPlan MatmulPlanOf(const hlo::Module& module) {
+  const Program program = Must(Program::Compile(module.Clone()));
+  for (const auto& kernel : PlanFastHost(*program.executable(), 2).kernels) {
+    if (const auto* matmul = dynamic_cast<const MatmulKernel*>(kernel.get())) return matmul->plan();
+  }
+  std::abort();
+}
 
 struct AttentionForm {
   Dims batch = {2};
@@ -116,22 +128,44 @@ TEST(HostPlan, AnOperandThatMovesWithTheOtherOnesRowsIsInvalid) {
 
 // Few rows take weights in a compact form, which must hold outliers, ragged edges and integers.
 TEST(HostPlan, FewRowsTimesLargeWeightsKeepTheEvaluatorsBits) {
-  for (uint64_t seed = 0; seed < 8; ++seed) {
+  for (uint64_t seed = 0; seed < 10; ++seed) {
     Dice dice(seed);
     hlo::Module module{.name = "few_rows"};
     hlo::Builder b(module, "main");
     const int64_t depth = dice.From({256, 263});
-    const bool transposed = dice.OneIn(2);
-    const Value x = b.Parameter(Shape::Array(kF32, {dice.From({1, 1, 2, 3}), depth}));
-    const Value stored =
-        b.Parameter(Shape::Array(std::array{kF32, kBf16, kS8, kU8}[seed % 4],
-                                 transposed ? Dims{270, depth} : Dims{depth, 270}));
-    const Value weights = Convert(stored, kF32);
+    const bool transposed = seed >= 5;
+    const ElementType type = std::array{kF32, kF32, kBf16, kS8, kU8}[seed % 5];
+    const Value x = b.Parameter(Shape::Array(kF32, {dice.From({1, 1, 2}), depth}));
+    const Value weights = Convert(
+        b.Parameter(Shape::Array(type, transposed ? Dims{270, depth} : Dims{depth, 270})), kF32);
     // Cubes spread over more binades than a nibble can tell apart.
-    Must(b.Finish(Dot(x, dice.OneIn(3) ? weights * weights * weights : weights,
+    Must(b.Finish(Dot(x, seed % 5 == 0 ? weights * weights * weights : weights,
                       {.lhs_contracting = {1}, .rhs_contracting = {transposed ? 1 : 0}})));
+    EXPECT_EQ(MatmulPlanOf(module).format,
+              type == kS8 ? &ByteFormat() : &TwelveBitFormat(BestFormat()));
     ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
   }
+}
+
+TEST(HostPlan, AWeightThatIsPackedTwoWaysKeepsTheEvaluatorsBits) {
+  hlo::Module module{.name = "two_ways"};
+  hlo::Builder b(module, "main");
+  const Value x = Tanh(b.Parameter(Shape::Array(kF32, {20, 64})));
+  const Value weight = b.Parameter(Shape::Array(kF32, {64, 64}));
+  Must(b.Finish(b.Tuple(
+      {MatMul(x, weight), Dot(x, weight, {.lhs_contracting = {1}, .rhs_contracting = {1}})})));
+  EXPECT_EQ(MatmulPlanOf(module).panel_source, PanelSource::kCached);
+  EXPECT_EQ(MessageOf(CheckProgram(module, 0)), "ok");
+}
+
+TEST(HostPlan, ManyTinyMatricesAreNotKeptPadded) {
+  hlo::Module module{.name = "tiny_matrices"};
+  hlo::Builder b(module, "main");
+  const Shape shape = Shape::Array(kF32, {1000, 3, 3});
+  const Value x = b.Parameter(shape);
+  Must(b.Finish(MatMul(x, b.Parameter(shape))));
+  EXPECT_THAT(MatmulPlanOf(module).panel_source,
+              testing::AnyOf(PanelSource::kInPlace, PanelSource::kPerTask));
 }
 
 TEST(HostPlan, FewRowsTimesAComputedMatrixKeepTheEvaluatorsBits) {
@@ -147,6 +181,7 @@ TEST(HostPlan, FewRowsTimesAComputedMatrixKeepTheEvaluatorsBits) {
                                 b.Parameter(Shape::Array(kS32)));
     const Value part = SliceInDim(cache, 2, 0, dice.From({3, 64, 291, 300}));
     Must(b.Finish(b.Tuple({MatMul(x, Convert(part, kF32)), cache})));
+    if (part.dim(2) > 4) EXPECT_EQ(MatmulPlanOf(module).panel_source, PanelSource::kInPlace);
     ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
   }
 }
@@ -156,8 +191,9 @@ TEST(HostPlan, AnyNumberOfRowsKeepsTheEvaluatorsBits) {
   for (int64_t rows = 1; rows <= 62; ++rows) {
     hlo::Module module{.name = "rows"};
     hlo::Builder b(module, "main");
-    const Value x = b.Parameter(Shape::Array(kF32, {rows, 20}));
-    Must(b.Finish(MatMul(Tanh(x), b.Parameter(Shape::Array(kF32, {20, 64})))));
+    const int64_t depth = rows % 25 == 0 ? 1100 : 20;
+    const Value x = b.Parameter(Shape::Array(kF32, {rows, depth}));
+    Must(b.Finish(MatMul(Tanh(x), b.Parameter(Shape::Array(kF32, {depth, 64})))));
     ASSERT_EQ(MessageOf(CheckProgram(module, rows)), "ok") << rows;
   }
 }
@@ -172,6 +208,10 @@ TEST(HostPlan, ThreadsShareALongReductionAndKeepItsOrder) {
     const Value y = Convert(b.Parameter(Shape::Array(kS8, dims)), dice.From({kBf16, kS64, kF32}));
     Must(b.Finish(b.Tuple({ReduceSum(x * x, {1}), ReduceMax(x, {1}), x, ReduceSum(y, {1}),
                            ReduceMax(y, {0, 1}), ArgMax(x, 1)})));
+    const HostPlan plan = PlanFastHost(*Must(Program::Compile(module.Clone())).executable(), 4);
+    EXPECT_TRUE(std::ranges::any_of(plan.kernels, [](const auto& kernel) {
+      return kernel != nullptr && kernel->shared_scratch_bytes() > 0;
+    }));
     ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
   }
 }
