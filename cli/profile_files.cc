@@ -29,6 +29,16 @@ std::vector<std::string> PathsOf(const Options& options) {
   return paths;
 }
 
+// With each table in place of their folder, which other files may share.
+std::vector<std::string> FilesOf(const Options& options) {
+  std::vector<std::string> files = options.profiles;
+  if (!options.trace.empty()) files.push_back(options.trace);
+  if (options.tables.empty()) return files;
+  for (const auto& [name, heading] : profiler::TablesOf(Json::object()))
+    files.push_back(absl::StrCat(options.tables, "/", name, ".csv"));
+  return files;
+}
+
 fs::path Resolved(const std::string& path) {
   std::error_code ignored;
   return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
@@ -59,14 +69,13 @@ absl::Status CheckProfileFiles(const Options& options, std::vector<std::string> 
   }
   for (const std::string& path : options.profiles)
     RETURN_IF_ERROR(profiler::CheckProfileName(path));
-  for (const std::string& path : PathsOf(options)) {
-    const bool is_folder = path == options.tables && path != options.trace;
-    if (!taken.insert(Resolved(path)).second && !is_folder) {
-      return BadUsage(path, ": error: writing here would destroy another file of this command\n",
-                      "hint: choose another name");
-    }
-    RETURN_IF_ERROR(is_folder ? CheckFolderWritable(path) : CheckFileWritable(path));
+  for (const std::string& path : FilesOf(options)) {
+    if (taken.insert(Resolved(path)).second && path != options.tables) continue;
+    return BadUsage(path, ": error: writing here would destroy another file of this command\n",
+                    "hint: choose another name");
   }
+  for (const std::string& path : PathsOf(options))
+    RETURN_IF_ERROR(path == options.tables ? CheckFolderWritable(path) : CheckFileWritable(path));
   return absl::OkStatus();
 }
 

@@ -243,6 +243,11 @@ TEST(Profile, RefusesBadOutputsBeforeAnyWork) {
   ExpectFailure(Systola("run ", program, " --trace ", Scratch("one.json"), " --profile ",
                         Scratch("./one.json")),
                 2, "would destroy");
+  ExpectFailure(
+      Systola("train --model m --data ", Saved("links.csv", "mine"), " --tables ", Scratch("")), 2,
+      "would destroy");
+  ExpectFailure(Systola("run ", program, " --trace ", Scratch("t"), " --tables ", Scratch("t")), 2,
+                "would destroy");
   ExpectFailure(Systola("run ", program, " --tables ", program), 1, "cannot write");
   ExpectFailure(Systola("run ", program, " --profile ", Scratch("p.csv")), 2, "neither a page");
   ExpectFailure(Systola("estimate ", program, " --chip v4,v5e --profile ", Scratch("two.html")), 2,
