@@ -75,7 +75,8 @@ def custom_op_bodies() -> Table:
 
 
 def needs_values(error: Exception) -> bool:
-    return isinstance(error, _NEEDS_VALUES) or "not supported for tensor subclasses" in str(error)
+    phrases = "not supported for tensor subclasses", "its data is not allocated yet"
+    return isinstance(error, _NEEDS_VALUES) or any(phrase in str(error) for phrase in phrases)
 
 
 def is_constant(tensor: Any) -> bool:

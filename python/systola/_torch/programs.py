@@ -128,15 +128,16 @@ class Programs:
 
     def differentiable_backward(self, call: Call, roots: Sequence[int]) -> "Programs":
         """For `create_graph=True`. Their forward pass is this one and its gradients."""
-        if not self.trace.is_reusable or isinstance(self.trace, GradientTrace):
+        if not self.trace.is_reusable:
             raise Error(
-                f"{call.name}: error: create_graph=True works once, and not after a draw from "
+                f"{call.name}: error: create_graph=True cannot repeat a draw from "
                 "Python's or NumPy's generator\n"
-                "hint: take that gradient inside forward, with torch.autograd.grad"
+                "hint: use torch.rand"
             )
         key = *roots, tuple(tensor.requires_grad for tensor in call.tensors)
         if key not in self._differentiable_backward:
-            self._differentiable_backward[key] = Programs(GradientTrace(call, roots), self._options)
+            trace = GradientTrace(call, [*self.trace.orders, roots])
+            self._differentiable_backward[key] = Programs(trace, self._options)
         return self._differentiable_backward[key]
 
     def training(self) -> Executable:

@@ -82,7 +82,7 @@ def write(holder: Any, state: State) -> None:
 @contextlib.contextmanager
 def restored(holders: list[Any]) -> Iterator[None]:
     """Undoes every assignment to their attributes, parameters and buffers."""
-    tables = list(map(vars, holders))
+    tables = [holder.__dict__ for holder in holders]
     tables += [fields[name] for fields in tables for name in _TABLES if name in fields]
     copies = [dict(table) for table in tables]
     try:

@@ -138,6 +138,7 @@ class Trace:
     """
 
     result: Skeleton
+    orders: Sequence[Sequence[int]] = ()
 
     def __init__(self, call: Call) -> None:
         self.name = call.name
@@ -168,7 +169,8 @@ class Trace:
             place, culprit = _origin(error, self.name)
             raise Error(
                 f"{place}: error: {culprit} needs a tensor's values, which are not known while "
-                f"{self.name} is compiled\nhint: use other ops, or move that step out of the module"
+                f"{self.name} is compiled\n"
+                "hint: stay in tensors, as with torch.stack, or move that step out of the module"
             ) from error
         self._check_captured(call)
         # What Python or NumPy drew is a constant of this trace, which so serves only one call.
@@ -283,27 +285,32 @@ class Trace:
 
 class GradientTrace(Trace):
     """Its outputs are the gradients of another trace's inputs, and can be differentiated in turn.
-    The call's last tensors are the gradients of that trace's outputs at `roots`."""
 
-    def __init__(self, call: Call, roots: Sequence[int]) -> None:
-        self._roots = roots
+    Each of `orders` lists the outputs that one differentiation starts from. Their gradients are the
+    call's last tensors.
+    """
+
+    def __init__(self, call: Call, orders: Sequence[Sequence[int]]) -> None:
+        self.orders = orders
         super().__init__(call)
 
     def _run(self, call: Call, leaves: Sequence[Any]) -> list[Any]:
-        own, cotangents = leaves[: -len(self._roots)], leaves[-len(self._roots) :]
+        count = len(leaves) - sum(map(len, self.orders))
         names = scopes.Scopes()
-        outputs = self._outputs(call, [x.clone() for x in own], names)
+        outputs = self._outputs(call, [x.clone() for x in leaves[:count]], names)
         self.overwritten = {}
-        trained = [i for i, x in enumerate(own) if x.requires_grad]
-        with torch.autocast("cpu", enabled=False):
-            gradients = torch.autograd.grad(
-                [outputs[i] for i in self._roots],
-                [own[i] for i in trained],
-                cotangents,
-                create_graph=True,
-                allow_unused=True,
-            )
-        found = {i: g.clone() for i, g in zip(trained, gradients, strict=True) if g is not None}
-        self.inputs_reached = list(found)
-        self.differentiable = [g.requires_grad for g in found.values()]
-        return [*found.values(), *self._backward(list(found.values()), leaves, names)]
+        for roots in self.orders:
+            trained = [i for i in range(count) if leaves[i].requires_grad]
+            with torch.autocast("cpu", enabled=False):
+                gradients = torch.autograd.grad(
+                    [outputs[i] for i in roots],
+                    [leaves[i] for i in trained],
+                    leaves[count : count + len(roots)],
+                    create_graph=True,
+                    allow_unused=True,
+                )
+            found = {i: g.clone() for i, g in zip(trained, gradients, strict=True) if g is not None}
+            self.inputs_reached, outputs = list(found), list(found.values())
+            count += len(roots)
+        self.differentiable = [y.requires_grad for y in outputs]
+        return [*outputs, *self._backward(outputs, leaves, names)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from systola._error import Error, needs
+from systola._executable import Executable
 from systola._jitted_module import JittedModule, jit_module
 from systola._options import Options, count
 from systola._report import Report
@@ -135,7 +136,8 @@ class Model:
         module, batch = self._builder.without_weights, self._shapes()
         with self._builder.blaming_the_config("the model fails", "check the values under config"):
             if training:
-                return self._trainer(module, options).executable(batch).estimate()
+                step: Executable = self._trainer(module, options).executable(batch)
+                return step.estimate()
             return jit_module(module.eval(), options).estimate(**batch)
 
     def save(self, folder: Source) -> None:
@@ -195,7 +197,7 @@ def load(
     return Model(
         _spec.find(model),
         tiny,
-        list(map(os.fspath, sources)),
+        [os.fspath(source) for source in sources],
         count("seed", seed, 0, 2**63 - 1),
         _spec.checked({name: value for name, value in given.items() if value is not None}),
     )

@@ -34,8 +34,9 @@ class Preference(nn.Module):
 
     def train(self, mode: bool = True) -> Any:
         # Dropout would part the two models before any step.
+        super().train(False)
         self.training = mode
-        return self.apply(lambda module: module is self or setattr(module, "training", False))
+        return self
 
     def forward(
         self, chosen_ids: Any, chosen_mask: Any, rejected_ids: Any, rejected_mask: Any

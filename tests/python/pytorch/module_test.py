@@ -163,15 +163,16 @@ def test_gradients_are_autograds_own():
     assert_matches(Of(forward, **layers), torch.randn(2, 3, requires_grad=True))
 
 
-def test_a_gradient_penalty_outside_the_module():
+def test_gradients_of_gradients_outside_the_module():
     first = nn.utils.parametrizations.spectral_norm(nn.Linear(3, 4))
     net = nn.Sequential(first, nn.BatchNorm1d(4), nn.Tanh(), nn.Linear(4, 1))
     x, seen = torch.randn(5, 3, requires_grad=True), []
     for model in (exact(copy.deepcopy(net)), net):
         y = model(x.sin()).square()
         (slope,) = torch.autograd.grad(y.sum(), x, create_graph=True)
-        (y.mean() + slope.square().mean()).backward()
-        seen.append((slope, model.state_dict(), [weight.grad for weight in model.parameters()]))
+        (bend,) = torch.autograd.grad(slope[0].sum(), x, create_graph=True)
+        (y.mean() + slope.square().mean() + bend.square().mean()).backward()
+        seen.append((bend, model.state_dict(), [weight.grad for weight in model.parameters()]))
     torch.testing.assert_close(*seen, atol=1e-4, rtol=1e-4)
 
 
@@ -332,6 +333,7 @@ OUTSIDE = torch.ones(3, requires_grad=True)
             lambda x: torch.tensor(x.numpy()),
             r"module_test.py:\d+: error: this needs a tensor's values",
         ),
+        (lambda x: torch.tensor([x[0], x[1]]), "needs a tensor's values.*\nhint: .*torch.stack"),
         (lambda x: x * OUTSIDE, "neither its own nor an argument"),
         (lambda x: (x.data, setattr(x, "data", x + 1)), "old is still in use"),
         (lambda x: (y for y in x), "cannot find the tensors in its result"),
@@ -350,9 +352,9 @@ def test_refuses_what_it_would_get_wrong():
     with pytest.raises(systola.Error, match="holds 1099511627776"):
         model(torch.tensor([1, 2**40]))
     x = torch.ones(2, requires_grad=True)
-    (slope,) = torch.autograd.grad(model(x).sum(), x, create_graph=True)
-    with pytest.raises(systola.Error, match="create_graph=True works once"):
-        torch.autograd.grad(slope.sum(), x, create_graph=True)
+    noisy = systola.jit(Of(lambda _, x: x * np.random.rand()))
+    with pytest.raises(systola.Error, match="create_graph=True cannot repeat a draw"):
+        torch.autograd.grad(noisy(x).sum(), x, create_graph=True)
     y = model(x)
     with torch.no_grad():
         x += 1
