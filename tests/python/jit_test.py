@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import linen, nnx
+from flax import linen
 
 import systola
 from systola._jax import arrays
@@ -200,6 +200,7 @@ def test_trains_a_linen_model_with_optax():
 
 
 def test_runs_an_nnx_model():
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)  # It can lag behind a new JAX.
     graph, state = nnx.split(nnx.Linear(4, 3, rngs=nnx.Rngs(0)))
     assert_like_jax(
         jax.grad(lambda state, x: nnx.merge(graph, state)(x).sum()), state, normal(2, 4)

@@ -11,6 +11,9 @@ from jax._src.lib import xla_client
 # A constant up to this size goes into the program's text, where the compiler can fold it.
 _LARGEST_EMBEDDED_BYTES = 1024
 
+# Gone from the releases of JAX that always do it.
+_hoists_constants = getattr(config, "use_simplified_jaxpr_constants", None)
+
 # The settings that change what a function traces to, such as the default precision.
 trace_context: Callable[[], Hashable] = config.trace_context
 
@@ -55,7 +58,7 @@ def closed_over(traced: Any) -> list[Any]:
 def lower_for_tpu(traced: Any) -> tuple[Any, list[Any]]:
     """The lowered function, and the large constants, which became its first parameters."""
     constants: list[Any] = []
-    if not config.use_simplified_jaxpr_constants.value:
+    if _hoists_constants is not None and not _hoists_constants.value:
         traced = copy.copy(traced)
         traced._params, constants = _hoist_constants(traced._params)
         traced._consts = constants
