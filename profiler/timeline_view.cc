@@ -75,8 +75,8 @@ class Chart {
  public:
   Chart(const Kernels& kernels, const std::vector<ScopeLabels>& labels)
       : kernels_(kernels), labels_(labels) {
-    for (size_t link = 0; link < kLinkNames.size(); ++link)
-      links_.emplace_back("Pod", absl::StrCat("Links: ", kLinkNames[link]), "link", 1);
+    for (const std::string_view link : kLinkNames)
+      links_.emplace_back("Pod", absl::StrCat("Links: ", link), "link", 1);
   }
 
   void AddKernel(int step, Interval time) {

@@ -136,8 +136,9 @@ class Resizer {
     }
     ScaleAttributes(instruction);
     absl::StatusOr<Shape> inferred = hlo::InferShape(instruction, parameters);
-    if (inferred.ok() && *inferred != instruction.shape) instruction.shape = *std::move(inferred);
-    return inferred.ok();
+    if (!inferred.ok()) return false;
+    if (*inferred != instruction.shape) instruction.shape = *std::move(inferred);
+    return true;
   }
 
   hlo::Module& module_;
