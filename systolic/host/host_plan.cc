@@ -8,6 +8,7 @@
 #include "systolic/kernels/loop_kernel.h"
 #include "systolic/kernels/tiny_loop.h"
 #include "systolic/matmul/generic_contraction.h"
+#include "systolic/matmul/many_tiny.h"
 #include "systolic/matmul/matmul_kernel.h"
 
 namespace systola {
@@ -21,6 +22,7 @@ std::unique_ptr<HostKernel> PlanKernel(const isa::Step& step, const HostPlanning
   if (step.has_sort()) return PlanSort(step.sort(), planning);
   if (!step.has_contraction()) return nullptr;
   if (!RunsOnArray(step)) return PlanGenericContraction(step.contraction());
+  if (IsManyTiny(step.contraction())) return PlanManyTiny(step.contraction());
   return std::make_unique<MatmulKernel>(step.contraction(), planning);
 }
 

@@ -4,6 +4,7 @@
 #include "systolic/host/row_chain.h"
 #include "systolic/kernels/loop_kernel.h"
 #include "systolic/kernels/loop_tiling.h"
+#include "systolic/matmul/many_tiny.h"
 #include "systolic/matmul/matmul_kernel.h"
 
 namespace systola {
@@ -111,7 +112,8 @@ class RowChainKernel final : public HostKernel {
 }  // namespace
 
 bool IsWorthJoining(const RowChain& chain) {
-  return HasSmallPanels(chain.first) && (!chain.second || HasSmallPanels(*chain.second)) &&
+  return !IsManyTiny(*chain.first.contraction) && HasSmallPanels(chain.first) &&
+         (!chain.second || HasSmallPanels(*chain.second)) &&
          HoldsWholeRows(ChooseTiling(*chain.loop));
 }
 

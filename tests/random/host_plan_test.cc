@@ -10,6 +10,7 @@
 #include "systolic/host/host_plan.h"
 #include "systolic/matmul/compact_formats.h"
 #include "systolic/matmul/format_probe.h"
+#include "systolic/matmul/many_tiny.h"
 #include "systolic/matmul/matmul_kernel.h"
 #include "systolic/validate.h"
 #include "tests/random/check.h"
@@ -163,9 +164,37 @@ TEST(HostPlan, ManyTinyMatricesAreNotKeptPadded) {
   hlo::Builder b(module, "main");
   const Shape shape = Shape::Array(kF32, {1000, 3, 3});
   const Value x = b.Parameter(shape);
-  Must(b.Finish(MatMul(x, b.Parameter(shape))));
-  EXPECT_THAT(MatmulPlanOf(module).panel_source,
-              testing::AnyOf(PanelSource::kInPlace, PanelSource::kPerTask));
+  Must(b.Finish(MatMul(x, b.Parameter(shape), hlo::Precision::kHighest)));
+  EXPECT_EQ(MatmulPlanOf(module).panel_source, PanelSource::kPerTask);
+}
+
+TEST(HostPlan, ManyTinyMatricesKeepTheEvaluatorsBits) {
+  for (uint64_t seed = 0; seed < 24; ++seed) {
+    Dice dice(seed);
+    hlo::Module module{.name = "many_tiny"};
+    hlo::Builder b(module, "main");
+    const int64_t batch = dice.From({8, 32, 75});
+    const int64_t depth = dice.From({2, 3, 32, 70});
+    const auto operand = [&](int64_t& contracting) {
+      Dims dims = {2, batch, dice.From({1, 3, depth > 3 ? 4 : 12})};
+      contracting = dice.From({2, 3});
+      dims.insert(dims.begin() + contracting, depth);
+      const Value x = Convert(b.Parameter(Shape::Array(dice.From({kF32, kBf16}), dims)), kF32);
+      return dice.OneIn(3) ? x * 3 : x;
+    };
+    int64_t lhs_k = 0;
+    int64_t rhs_k = 0;
+    const Value lhs = operand(lhs_k);
+    const Value product = Dot(lhs, operand(rhs_k),
+                              {.lhs_contracting = {lhs_k},
+                               .rhs_contracting = {rhs_k},
+                               .lhs_batch = {0, 1},
+                               .rhs_batch = {0, 1}});
+    Must(b.Finish(dice.OneIn(2) ? product : product + b.Parameter(product.shape())));
+    const Program program = Must(Program::Compile(module.Clone()));
+    EXPECT_TRUE(IsManyTiny(program.executable()->steps().rbegin()->contraction()));
+    ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
+  }
 }
 
 TEST(HostPlan, FewRowsTimesAComputedMatrixKeepTheEvaluatorsBits) {
