@@ -77,6 +77,9 @@ class Builder:
                 weight.data = weight.data.to(self._dtype)
             if _config.is_transformers(model):
                 model.config.get_text_config().use_cache = model.config.use_cache = False
+                model.loss_type = (
+                    model.loss_type or "ForCausalLM"
+                )  # The default, without a warning.
         return self._task.objective(*models).eval()
 
     @functools.cached_property
