@@ -8,6 +8,7 @@
 #include "cli/pod_choice.h"
 #include "cli/pod_report.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/progress.h"
 #include "cli/quantization.h"
 #include "cli/report.h"
@@ -113,7 +114,7 @@ class BenchCommand final : public Command {
     }
     report.Table(rows, "lrrl");
     report.json["results"] = ToJson(bench.rates);
-    report.text += bench.quantization.text;
+    if (!quantize_.empty()) absl::StrAppend(&report.text, "\n", bench.quantization.text);
     report.json.update(bench.quantization.json);
     if (bench.infeed) AddInfeed(*bench.infeed, report);
     if (bench.training) {
@@ -125,6 +126,7 @@ class BenchCommand final : public Command {
           SubjectOf(absl::StrCat("bench ", bench.rates.back().workload, ": ", bench.subject),
                     last_run->first, last_run->second);
       subject.tokens_per_step = static_cast<double>(bench.last_step_tokens);
+      if (!bench.training && quantize_.empty()) subject.reader.flags = {"--quantize"};
       RETURN_IF_ERROR(WriteProfileFiles(options, subject, report));
     }
     report.Print(options.json);
@@ -188,6 +190,11 @@ class BenchCommand final : public Command {
                           {bench.rates, quantized_perplexity}, std::ssize(ids),
                           data_.paths.empty() ? "the built-in text" : "your data",
                           bench.quantization);
+    if (model_.empty() || models::IsBareConfig(model_)) {
+      bench.quantization.text +=
+          "\nThe weights are random, so the perplexity means nothing: give --model a trained "
+          "one.\n";
+    }
     return bench;
   }
 

@@ -9,6 +9,7 @@
 #include "cli/pod_choice.h"
 #include "cli/pod_report.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/progress.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"

@@ -1,9 +1,8 @@
 #include <cmath>
-#include <filesystem>
 #include <iostream>
 
-#include "cli/chip_choice.h"
 #include "cli/commands.h"
+#include "cli/overwrites.h"
 #include "cli/report.h"
 #include "driver/host_memory.h"
 #include "profiler/compare.h"
@@ -91,17 +90,14 @@ class DiffCommand final : public Command {
   }
 
   absl::Status Run() override {
-    for (const std::string& input : {before_, after_}) {
-      std::error_code one_does_not_exist;
-      if (!std::filesystem::equivalent(input, options.output, one_does_not_exist)) continue;
-      return BadUsage(input, ": error: writing here would destroy an input of this command\n",
-                      "hint: choose another name for the output");
-    }
+    RETURN_IF_ERROR(CheckDestroysNothing({options.output}, {before_, after_}));
     ASSIGN_OR_RETURN(const auto before, profiler::SavedProfile::Read(before_));
     ASSIGN_OR_RETURN(const auto after, profiler::SavedProfile::Read(after_));
     Report report{.json = profiler::Compare(before, after)};
     if (options.given.contains("--output"))
       RETURN_IF_ERROR(profiler::Save(report.json, options.output));
+    if (report.json.contains("warning"))
+      std::cerr << "warning: " << TextOf(report.json["warning"]) << '\n';
     if (csv_) {
       std::cout << profiler::CsvOf(report.json["kernels"], kCsvHeading);
       return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/pod_choice.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"

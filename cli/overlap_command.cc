@@ -7,12 +7,13 @@
 #include "cli/infeed_report.h"
 #include "cli/overlap_training.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"
 #include "driver/feed_io.h"
 #include "driver/overlap.h"
-#include "infeed/replay.h"
+#include "profiler/host_sweep.h"
 #include "profiler/step_order.h"
 #include "systolic/instruction_set.h"
 
@@ -20,14 +21,13 @@ namespace systola::cli {
 namespace {
 
 void AddSweep(const InfeedReport& infeed, Report& report) {
-  const std::set<int> depths = {0, 1, 2, 4, 16, infeed.host.queue_depth};
-  const std::set<int> workers = {1, 2, 4, 8, 16, 32, 64, infeed.host.workers};
+  const auto sweep = profiler::SweepHosts(infeed);
   std::vector<std::vector<std::string>> rows = {{"workers"}};
-  for (const int depth : depths) rows[0].push_back(absl::StrCat("queue of ", depth));
-  for (const int count : workers) {
-    rows.push_back({absl::StrCat(count)});
-    for (const int depth : depths) {
-      const SteadyState steady = Replay(infeed.events, depth, count);
+  for (const profiler::HostTrial& trial : sweep[0])
+    rows[0].push_back(absl::StrCat("queue of ", trial.queue_depth));
+  for (const auto& trials : sweep) {
+    rows.push_back({absl::StrCat(trials[0].workers)});
+    for (const auto& [count, depth, steady] : trials) {
       rows.back().push_back(absl::StrFormat("%s %3.0f%%", FormatSeconds(steady.batch_seconds),
                                             100 * steady.input_wait));
       report.json["sweep"].push_back({{"queue_depth", depth},
@@ -126,6 +126,7 @@ class OverlapCommand final : public Command {
     profiler::Subject subject = SubjectOf(options, "overlap", program,
                                           profiler::TimelineBehind(infeed, *program.executable()));
     subject.tokens_per_step = training_.tokens_per_step();
+    subject.reader.flags = {"--steps-per-loop"};
     if (options.program.empty()) subject.title = "overlap of " + training_.description();
     subject.notes.push_back(absl::StrCat("The host: ", host_, "."));
     return subject;

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
+#include <iostream>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/writable.h"
 #include "cli/chip_choice.h"
 #include "cli/job.h"
+#include "cli/overwrites.h"
 #include "cli/progress.h"
 #include "profiler/files.h"
 #include "profiler/outputs.h"
@@ -34,26 +36,37 @@ std::vector<std::string> FilesOf(const Options& options) {
   std::vector<std::string> files = options.profiles;
   if (!options.trace.empty()) files.push_back(options.trace);
   if (options.tables.empty()) return files;
-  for (const auto& [name, heading] : profiler::TablesOf(Json::object()))
-    files.push_back(absl::StrCat(options.tables, "/", name, ".csv"));
+  for (std::string& table : profiler::TableFiles(options.tables)) files.push_back(std::move(table));
   return files;
 }
 
-fs::path Resolved(const std::string& path) {
+// Whether making `folder` makes the one that `path` is in.
+bool GetsItsFolderFrom(const std::string& folder, const std::string& path) {
+  const fs::path parent = Resolved(path).parent_path();
   std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  if (folder.empty() || fs::exists(parent, ignored)) return false;
+  return std::ranges::mismatch(parent, Resolved(folder)).in1 == parent.end();
 }
 
-absl::Status CheckFolderWritable(const std::string& folder) {
-  std::error_code ignored;
-  if (fs::exists(folder, ignored)) return CheckFileWritable(folder + "/kernels.csv");
-  const fs::path path(folder);
-  return CheckFileWritable((path.has_filename() ? path : path.parent_path()).string());
+void NoteMisleadingNames(const Options& options) {
+  const auto ends_in = [](const std::string& path, std::initializer_list<const char*> endings) {
+    return std::ranges::any_of(
+        endings, [&](const char* ending) { return absl::EndsWithIgnoreCase(path, ending); });
+  };
+  if (ends_in(options.trace, {".html", ".htm", ".csv"})) {
+    std::cerr << "note: " << Printable(options.trace)
+              << " will hold JSON for Perfetto; --profile writes a page, and --tables CSV\n";
+  }
+  if (ends_in(options.tables, {".html", ".htm", ".csv", ".json"})) {
+    std::cerr << "note: " << Printable(options.tables)
+              << " will be a folder, with a CSV file for each table\n";
+  }
 }
 
 }  // namespace
 
-absl::Status CheckProfileFiles(const Options& options, std::vector<std::string> inputs) {
+absl::Status CheckProfileFiles(const Options& options, std::vector<std::string> inputs,
+                               const std::string& new_folder) {
   if (!IsFirstRank()) return absl::OkStatus();
   for (const auto& [flag, path] :
        {std::pair("--trace", options.trace), std::pair("--tables", options.tables)}) {
@@ -61,53 +74,18 @@ absl::Status CheckProfileFiles(const Options& options, std::vector<std::string> 
       return BadUsage(flag, ": error: the name is empty\nhint: give a name, or leave the flag out");
   }
   inputs.insert(inputs.end(), options.inputs.begin(), options.inputs.end());
-  inputs.insert(inputs.end(),
-                {options.program, options.infeed, options.chip, options.output, options.outfeed});
-  std::set<fs::path> taken;
-  for (const std::string& input : inputs) {
-    if (!input.empty()) taken.insert(Resolved(input));
-  }
+  inputs.insert(inputs.end(), {options.program, options.infeed, options.chip, options.output,
+                               options.outfeed, options.tables, new_folder});
   for (const std::string& path : options.profiles)
     RETURN_IF_ERROR(profiler::CheckProfileName(path));
-  for (const std::string& path : FilesOf(options)) {
-    if (taken.insert(Resolved(path)).second && path != options.tables) continue;
-    return BadUsage(path, ": error: writing here would destroy another file of this command\n",
-                    "hint: choose another name");
+  RETURN_IF_ERROR(CheckDestroysNothing(FilesOf(options), inputs));
+  for (const std::string& path : PathsOf(options)) {
+    if (GetsItsFolderFrom(new_folder, path)) continue;
+    RETURN_IF_ERROR(path == options.tables ? profiler::CheckTablesWritable(path)
+                                           : CheckFileWritable(path));
   }
-  for (const std::string& path : PathsOf(options))
-    RETURN_IF_ERROR(path == options.tables ? CheckFolderWritable(path) : CheckFileWritable(path));
+  NoteMisleadingNames(options);
   return absl::OkStatus();
-}
-
-profiler::Subject SubjectOf(std::string title, const Program& program, Timeline timeline) {
-  constexpr size_t kMostNotes = 5;
-  profiler::Subject subject{std::move(title), program, std::move(timeline)};
-  const Chip& chip = subject.chip();
-  subject.notes.push_back(chip.checks().empty()
-                              ? "This chip's clock is not checked against silicon."
-                              : absl::StrCat("Against real chips of this kind, the mean error is ",
-                                             MeanErrors(chip), "."));
-  Report caveats;
-  AddCaveats(subject.executable(), subject.timeline, caveats);
-  for (const auto& [key, label] :
-       {std::pair("assumed", "Assumed: "), std::pair("not_fully_counted", "Not fully counted: ")}) {
-    const Json& all = caveats.json[key];
-    for (size_t i = 0; i < std::min(all.size(), kMostNotes); ++i)
-      subject.notes.push_back(profiler::Clipped(label + all[i].get<std::string>()));
-    if (all.size() > kMostNotes)
-      subject.notes.push_back(absl::StrCat(label, all.size() - kMostNotes, " more."));
-  }
-  return subject;
-}
-
-profiler::Subject SubjectOf(const Options& options, std::string_view command,
-                            const Program& program, Timeline timeline) {
-  const std::string name = fs::path(program.executable()->source().file_name()).filename();
-  profiler::Subject subject =
-      SubjectOf(absl::StrCat(command, " ", name), program, std::move(timeline));
-  if (!options.resident)
-    subject.host_arrays = profiler::HostArrays::NotDonated(subject.executable());
-  return subject;
 }
 
 absl::Status WriteProfileFiles(const Options& options, const profiler::Subject& subject,

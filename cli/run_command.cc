@@ -8,6 +8,7 @@
 #include "cli/job.h"
 #include "cli/numerics_report.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "driver/feed_io.h"

@@ -7,6 +7,7 @@
 #include "cli/job.h"
 #include "cli/pod_report.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "cli/settings_file.h"
@@ -14,6 +15,7 @@
 #include "cli/train_progress.h"
 #include "cli/train_signals.h"
 #include "models/data/data_file.h"
+#include "models/folder.h"
 #include "models/train/start.h"
 #include "models/train/train.h"
 #include "systolic/kernels/workers.h"
@@ -120,7 +122,13 @@ class TrainCommand final : public Command {
     inputs.insert(inputs.end(), request_.recipe.validation_data.begin(),
                   request_.recipe.validation_data.end());
     inputs.insert(inputs.end(), {request_.model, config_});
-    return CheckProfileFiles(options, std::move(inputs));
+    for (const std::string_view file :
+         {models::kConfigFile, models::kTokenizerFile, models::kTokenizerConfigFile,
+          models::kSpecialTokensFile, models::kVocabFile, models::kMergesFile,
+          models::kAddedTokensFile, models::kWeightsFile}) {
+      if (!request_.output.empty()) inputs.push_back(absl::StrCat(request_.output, "/", file));
+    }
+    return CheckProfileFiles(options, std::move(inputs), request_.output);
   }
 
   absl::Status WriteProfile(const models::TrainResult& result, const models::Recipe& recipe,
@@ -135,6 +143,7 @@ class TrainCommand final : public Command {
                                " on ", recipe.batch, " x ", recipe.sequence, " tokens a device"),
                   *result.program, result.timeline);
     subject.tokens_per_step = recipe.tokens_per_step();
+    subject.reader.flags = {"--steps-per-loop"};
     return WriteProfileFiles(options, subject, report);
   }
 

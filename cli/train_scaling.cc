@@ -6,6 +6,7 @@
 #include "cli/pod_choice.h"
 #include "cli/pod_report.h"
 #include "cli/profile_files.h"
+#include "cli/profile_subject.h"
 #include "cli/progress.h"
 #include "cli/settings.h"
 #include "driver/diagnosis.h"
@@ -86,6 +87,9 @@ absl::Status AddTrainScaling(const Options& options, const Chip& chip,
   }
   report.Line("times", absl::StrCat("modelled for ", Printable(chip.name()),
                                     "; the host's tokenising is timed on this CPU"));
+  report.Line("limit",
+              "the busiest of the links, the host and compute, which is all that the chip "
+              "does, its HBM traffic included");
   AddAccuracy(chip, report);
   report.Table(rows, "lrrrlrrrrrl");
   return subject ? WriteProfileFiles(options, *subject, report) : absl::OkStatus();

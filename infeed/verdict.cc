@@ -117,7 +117,7 @@ std::string LinkBound(const Events& events, FeedEvent::Kind kind) {
   }
   return absl::StrFormat(
       "%s is the limit, as moving the batches takes %.1f times as long as the compute; no host "
-      "would hide it: send fewer bytes, such as a narrower type, or compute more on each batch",
+      "would hide that: send fewer bytes, such as a narrower type, or compute more on each batch",
       coherent ? "the host link" : "PCIe", link / compute);
 }
 
@@ -131,7 +131,12 @@ std::string ExplainInput(const InfeedReport& report, Verdict& verdict) {
     const Events no_host = Without(report.events, FeedEvent::Kind::kInfeed, std::nullopt);
     if (!HidesInput(no_host, kDeepest, 1)) {
       verdict.input_limit = Limit::kLink;
-      return LinkBound(report.events, FeedEvent::Kind::kInfeed);
+      const double least = Replay(no_host, report.host.queue_depth, 1).batch_seconds;
+      const double gain = 1 - least / verdict.steady.batch_seconds;
+      std::string link = LinkBound(report.events, FeedEvent::Kind::kInfeed);
+      if (gain < kModerateWait) return link;
+      return absl::StrFormat("a faster host would save up to %s of each step, and then %s",
+                             Percent(gain), link);
     }
     const StageInfo& serial = Costliest(cpu, /*serial_only=*/true);
     if (cpu[serial.stage] < cpu.Total() / kMostWorkers) {

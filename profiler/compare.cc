@@ -39,6 +39,34 @@ class Rows {
     return row;
   }
 
+  // A kernel that a profile does not list may be in its last row, so it is neither new nor gone.
+  // One with 1% of a step stays: that is 40 times the share of any in that row.
+  void FoldUnlisted(const SavedProfile& before, const SavedProfile& after,
+                    const std::string& kind) {
+    constexpr double kLeastKept = 0.01;
+    const auto rest = rows_.find({Kernels::kUnlistedName, kind});
+    if (rest == rows_.end()) return;
+    for (auto each = rows_.begin(); each != rows_.end();) {
+      const Row& row = each->second;
+      const bool may_be_unlisted = (row.count[0] < row.count[1] && !before.lists_every_kernel) ||
+                                   (row.count[1] < row.count[0] && !after.lists_every_kernel);
+      const bool is_small = row.seconds[0] < kLeastKept * before.device_seconds &&
+                            row.seconds[1] < kLeastKept * after.device_seconds;
+      if (each == rest || !may_be_unlisted || !is_small) {
+        ++each;
+        continue;
+      }
+      for (int side = 0; side < 2; ++side) {
+        Row& sum = rest->second;
+        if (sum.count[side] == 0) sum.kernel[side] = row.kernel[side];
+        sum.count[side] += row.count[side];
+        sum.seconds[side] += row.seconds[side];
+        sum.wall_seconds[side] += row.wall_seconds[side];
+      }
+      each = rows_.erase(each);
+    }
+  }
+
   // `finish` adds what is particular to the table.
   Json List(const std::function<void(const Row&, Json&)>& finish) const {
     std::vector<const Row*> sorted;
@@ -107,9 +135,22 @@ Json SideOf(const SavedProfile& profile) {
                {"verdict", profile.verdict},
                {"device_seconds", profile.device_seconds},
                {"diagnoses", Json::array()}};
-  for (const SavedProfile::Diagnosis& found : profile.diagnoses)
-    side["diagnoses"].push_back({{"title", found.title}, {"saving_seconds", found.saving_seconds}});
+  for (const SavedProfile::Diagnosis& found : profile.diagnoses) {
+    side["diagnoses"].push_back({{"title", found.title},
+                                 {"saving_seconds", found.saving_seconds},
+                                 {"saving_share", found.saving_share},
+                                 {"device_saving_seconds", found.device_saving_seconds},
+                                 {"is_outside_step", found.is_outside_step},
+                                 {"is_masked", found.is_masked}});
+  }
   return side;
+}
+
+std::string WarningOf(const SavedProfile& fed, const SavedProfile& called) {
+  return absl::StrCat("A step is one batch of the feed in ", fed.path, ", but one whole call in ",
+                      called.path,
+                      ". If that call loops over batches, the times cannot be compared: profile "
+                      "both with the same command.");
 }
 
 }  // namespace
@@ -129,10 +170,14 @@ Json Compare(const SavedProfile& before, const SavedProfile& after) {
       if (row.count[side] == 1) row.kernel[side] = kernel.kernel;
     }
   }
+  layers.FoldUnlisted(before, after, "");
+  kernels.FoldUnlisted(before, after, "other");
   Json comparison = {{"format", "systola-comparison"},
                      {"before", SideOf(before)},
                      {"after", SideOf(after)},
                      {"measures", MeasuresOf(before, after)}};
+  if (before.is_fed != after.is_fed)
+    comparison["warning"] = before.is_fed ? WarningOf(before, after) : WarningOf(after, before);
   comparison["split"] = parts.List([](const Row& row, Json& json) { json["unit"] = row.kind; });
   comparison["layers"] = layers.List([](const Row&, Json&) {});
   comparison["kernels"] = kernels.List([](const Row& row, Json& json) {

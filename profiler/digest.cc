@@ -13,13 +13,21 @@ std::string DigestOf(const Json& profile) {
   std::string text = absl::StrFormat(
       "%s-bound on %s, at %s of device time for each %s", summary["verdict"].get<std::string>(),
       Printable(profile["chip"]), FormatSeconds(summary["device_seconds_per_step"]), step);
+  const auto text_of = [](const Json& value) { return Printable(value.get<std::string>()); };
+  absl::StrAppend(&text, "\n", text_of(summary["reason"]));
+  if (summary.contains("to_fit"))
+    absl::StrAppend(&text, "\n", text_of(summary["warning"]), "\n   ", text_of(summary["to_fit"]));
   const Json& diagnoses = profile["diagnoses"];
   for (size_t i = 0; i < std::min(diagnoses.size(), kShown); ++i) {
     const Json& found = diagnoses[i];
     if (found["is_masked"]) continue;
-    absl::StrAppendFormat(&text, "\n%d. %s: the remedy saves %s%s", i + 1,
-                          found["title"].get<std::string>(), FormatSeconds(found["saving_seconds"]),
-                          found["is_outside_step"] ? ", which that time leaves out" : "");
+    const std::string saving = FormatSeconds(found["saving_seconds"]);
+    absl::StrAppendFormat(
+        &text, "\n%d. %s: %s\n   %s", i + 1, text_of(found["title"]),
+        found["is_outside_step"]
+            ? absl::StrCat("that adds ", saving, " to each ", step, ", on top of the time above")
+            : absl::StrCat("the remedy saves ", saving),
+        text_of(found["remedy"]));
   }
   return text;
 }

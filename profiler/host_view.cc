@@ -1,7 +1,7 @@
-#include <set>
 #include <utility>
 
 #include "infeed/verdict.h"
+#include "profiler/host_sweep.h"
 #include "profiler/views.h"
 
 namespace systola::profiler {
@@ -20,9 +20,8 @@ Json PerStep(const Overlap& overlap, double mean_queue, double steps) {
 Json OtherHosts(const InfeedReport& feed) {
   Json hosts = Json::array();
   if (feed.batches == 0) return hosts;
-  for (const int workers : std::set{1, 2, 4, 8, 16, 32, 64, feed.host.workers}) {
-    for (const int depth : std::set{0, 1, 2, 4, 16, feed.host.queue_depth}) {
-      const SteadyState steady = Replay(feed.events, depth, workers);
+  for (const std::vector<HostTrial>& row : SweepHosts(feed)) {
+    for (const auto& [workers, depth, steady] : row) {
       hosts.push_back({{"host_workers", workers},
                        {"queue_depth", depth},
                        {"device_seconds_per_step", steady.batch_seconds},

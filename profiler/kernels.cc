@@ -2,13 +2,40 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "driver/diagnosis.h"
 #include "profiler/json.h"
 #include "systolic/accesses.h"
+#include "systolic/listing.h"
 
 namespace systola::profiler {
+namespace {
+
+// A loop over whole arrays has one dimension, but the array that it writes shows its shape.
+std::optional<std::string_view> ShapeWritten(const isa::Loop& loop,
+                                             const isa::Executable& executable) {
+  if (loop.sizes_size() != 1 || loop.reduced_dims() > 0) return std::nullopt;
+  const isa::VectorOp& store = *loop.program().ops().rbegin();
+  const isa::Buffer& buffer = executable.buffers(store.view().buffer());
+  const std::string_view label = buffer.label();
+  const std::string_view shape = label.substr(label.rfind(' ') + 1);
+  const bool is_whole = buffer.bytes() == loop.sizes(0) * ByteWidth(isa::TypeOf(store));
+  if (!is_whole || !shape.starts_with(Name(isa::TypeOf(store)))) return std::nullopt;
+  return shape;
+}
+
+// That of a gather or a scatter, whose result is not the size of its operand.
+std::string ShapeMade(const isa::Collective& collective) {
+  const bool resizes = collective.kind() == isa::Collective::ALL_GATHER ||
+                       collective.kind() == isa::Collective::REDUCE_SCATTER;
+  if (!resizes || collective.outputs().empty()) return "";
+  return absl::StrCat(collective.outputs_size() > 1 ? ", the first to " : " to ",
+                      ToString(isa::ShapeOf(collective.outputs(0))));
+}
+
+}  // namespace
 
 Kernels::Kernels(const Subject& subject) {
   const isa::Executable& executable = subject.executable();
@@ -28,6 +55,10 @@ Kernels::Kernels(const Subject& subject) {
     if (uses_links) collectives[step.collective().id()] = all.size();
     if (!uses_links && totals.each.seconds == 0 && totals.wall_seconds == 0) continue;
     all.push_back({s, totals.each, totals.runs, totals.wall_seconds});
+    const Cost& each = totals.each;
+    all.back().is_serial = step.loop().ordered_dims() > 0 &&
+                           each.seconds > 2 * (LaunchSeconds(each, subject.chip()) +
+                                               std::max(ComputeSeconds(each), each.hbm_seconds));
     if (step.has_contraction())
       all.back().seconds_at_peak =
           totals.each.flops / PeakFlopsOf(step.contraction(), subject.chip());
@@ -38,16 +69,19 @@ Kernels::Kernels(const Subject& subject) {
   for (size_t s = 0; s < rows.size(); ++s) rows[s] = rows[owners[s]];
 }
 
-std::string_view BusiestUnit(const Cost& cost) {
+std::string_view BusiestUnit(const Kernel& kernel) {
+  const Cost& cost = kernel.each;
+  if (kernel.is_serial) return "vector";
   if (cost.link_seconds > 0 || cost.exposed_link_seconds > 0) return "link";
   if (cost.hbm_seconds > ComputeSeconds(cost)) return "hbm";
   return cost.array_seconds > 0 && cost.array_seconds == ComputeSeconds(cost) ? "mxu" : "vector";
 }
 
-std::string_view BoundOf(const Cost& cost, const Chip& chip) {
-  const std::string_view unit = BusiestUnit(cost);
+std::string_view BoundOf(const Kernel& kernel, const Chip& chip) {
+  const Cost& cost = kernel.each;
+  const std::string_view unit = BusiestUnit(kernel);
   const bool brief = LaunchSeconds(cost, chip) > std::max(ComputeSeconds(cost), cost.hbm_seconds);
-  return brief && unit != "link" ? "launch" : unit;
+  return brief && !kernel.is_serial && unit != "link" ? "launch" : unit;
 }
 
 double HbmUtilisation(double bytes, double seconds, const Chip& chip) {
@@ -81,6 +115,15 @@ std::string CategoryOf(const isa::Step& step, const isa::Executable& executable)
     if (!op.view().indices().empty() && isa::WritesMemory(op)) return "update";
   }
   return opcode == "gather" ? opcode : "elementwise";
+}
+
+std::string TitleOf(const isa::Step& step, const isa::Executable& executable) {
+  std::string category = CategoryOf(step, executable);
+  if (step.has_loop() && step.loop().sizes().empty()) return category;
+  if (const auto shape = ShapeWritten(step.loop(), executable))
+    return Clipped(absl::StrCat(category, " ", *shape));
+  return Clipped(category + isa::Summary(step).substr(isa::KindName(step).size()) +
+                 ShapeMade(step.collective()));
 }
 
 }  // namespace systola::profiler

@@ -16,6 +16,7 @@ struct Kernel {
   double runs = 0;
   double wall_seconds = 0;
   double seconds_at_peak = 0;  // What the useful work of one run would take the MXUs.
+  bool is_serial = false;      // Most of its time goes to taking points in order, as a scatter may.
 
   double device_seconds() const { return runs * each.seconds; }
 };
@@ -24,6 +25,7 @@ struct Kernels {
   static constexpr size_t kMostListed = 4000;
   // The id of the one row that stands for all the rest.
   static constexpr int kUnlisted = -1;
+  static constexpr const char* kUnlistedName = "(the rest)";
 
   explicit Kernels(const Subject& subject);
 
@@ -34,9 +36,9 @@ struct Kernels {
 };
 
 // The busiest unit: "mxu", "vector", "hbm" or "link".
-std::string_view BusiestUnit(const Cost& cost);
+std::string_view BusiestUnit(const Kernel& kernel);
 // The same, or "launch" if starting it takes longer.
-std::string_view BoundOf(const Cost& cost, const Chip& chip);
+std::string_view BoundOf(const Kernel& kernel, const Chip& chip);
 
 // Of the peak bandwidth.
 double HbmUtilisation(double bytes, double seconds, const Chip& chip);
@@ -47,5 +49,7 @@ const isa::Origin& ChiefOf(const isa::Step& step);
 bool IsCopy(const isa::Step& step, const isa::Executable& executable);
 // "matmul", "convolution", "reduction", "elementwise", "copy", "all-reduce" and so on.
 std::string CategoryOf(const isa::Step& step, const isa::Executable& executable);
+// Its category, and then its sizes.
+std::string TitleOf(const isa::Step& step, const isa::Executable& executable);
 
 }  // namespace systola::profiler

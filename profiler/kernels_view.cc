@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/format.h"
 #include "driver/diagnosis.h"
 #include "driver/host_memory.h"
@@ -12,7 +10,6 @@
 #include "profiler/sources.h"
 #include "profiler/views.h"
 #include "systolic/chip.h"
-#include "systolic/listing.h"
 #include "systolic/plan.h"
 
 namespace systola::profiler {
@@ -105,28 +102,6 @@ Json PlanOf(const isa::Step& step, const Cost& cost, const Chip& chip) {
   return lines;
 }
 
-// A loop over whole arrays has one dimension, but the array that it writes shows its shape.
-std::optional<std::string_view> ShapeWritten(const isa::Loop& loop,
-                                             const isa::Executable& executable) {
-  if (loop.sizes_size() != 1 || loop.reduced_dims() > 0) return std::nullopt;
-  const isa::VectorOp& store = *loop.program().ops().rbegin();
-  const isa::Buffer& buffer = executable.buffers(store.view().buffer());
-  const std::string_view label = buffer.label();
-  const std::string_view shape = label.substr(label.rfind(' ') + 1);
-  const bool is_whole = buffer.bytes() == loop.sizes(0) * ByteWidth(isa::TypeOf(store));
-  if (!is_whole || !shape.starts_with(Name(isa::TypeOf(store)))) return std::nullopt;
-  return shape;
-}
-
-// Its category, and then its sizes.
-std::string TitleOf(const isa::Step& step, const std::string& category,
-                    const isa::Executable& executable) {
-  if (step.has_loop() && step.loop().sizes().empty()) return category;
-  if (const auto shape = ShapeWritten(step.loop(), executable))
-    return Clipped(absl::StrCat(category, " ", *shape));
-  return Clipped(category + isa::Summary(step).substr(isa::KindName(step).size()));
-}
-
 void AddTimes(double device_seconds, double wall_seconds, const Subject& subject, Json& row) {
   row["device_seconds"] = device_seconds;
   row["device_seconds_per_step"] = Brief(device_seconds / subject.steps());
@@ -139,17 +114,15 @@ Json RowOf(const Kernel& kernel, const Subject& subject) {
   const isa::Origin& chief = ChiefOf(step);
   const Chip& chip = subject.chip();
   const Cost& cost = kernel.each;
-  const std::string category = CategoryOf(step, subject.executable());
   Json row;
   row["id"] = kernel.step;
-  row["name"] = Clipped(chief.op_name().empty() ? chief.name()
-                                                : absl::StrJoin(ScopesOf(chief.op_name()), "/"));
-  row["kernel"] = TitleOf(step, category, subject.executable());
-  row["category"] = category;
+  row["name"] = KernelName(step);
+  row["kernel"] = TitleOf(step, subject.executable());
+  row["category"] = CategoryOf(step, subject.executable());
   row["source"] = chief.source_file().empty()
                       ? ""
                       : absl::StrCat(Clipped(chief.source_file()), ":", chief.source_line());
-  row["bound"] = BoundOf(cost, chip);
+  row["bound"] = BoundOf(kernel, chip);
   row["runs_per_step"] = Brief(kernel.runs / subject.steps());
   AddTimes(kernel.device_seconds(), kernel.wall_seconds, subject, row);
   row["device_seconds_per_run"] = Brief(cost.seconds);
@@ -178,7 +151,7 @@ Json UnlistedRow(std::span<const Kernel> rest, const Subject& subject) {
     wall_seconds += kernel.wall_seconds;
   }
   Json row = {{"id", Kernels::kUnlisted},
-              {"name", "(the rest)"},
+              {"name", Kernels::kUnlistedName},
               {"kernel", absl::StrCat(rest.size(), " smaller kernels")},
               {"category", "other"}};
   AddTimes(device_seconds, wall_seconds, subject, row);

@@ -14,7 +14,7 @@ inline constexpr std::string_view kDataTag = R"(<script id="data" type="applicat
 // One HTML file that needs nothing else. It shows a profile, or a comparison of two.
 std::string PageOf(const Json& data);
 
-// A few lines for a terminal: the verdict, and the first diagnoses.
+// A few lines for a terminal: the verdict, and the first diagnoses with their remedies.
 std::string DigestOf(const Json& profile);
 
 // In the Trace Event format, with a process for each clock.

@@ -2,8 +2,8 @@
 #include <numeric>
 #include <utility>
 
+#include "profiler/scopes.h"
 #include "profiler/views.h"
-#include "systolic/listing.h"
 #include "systolic/network/topology.h"
 
 namespace systola::profiler {
@@ -36,11 +36,12 @@ Json CollectivesOf(const Subject& subject, const Kernels& kernels) {
     if (!step.has_collective() || kernels.rows[kernel.step] == Kernels::kUnlisted) continue;
     const double runs = kernel.runs / subject.steps();
     collectives.push_back({{"id", kernel.step},
-                           {"kernel", Clipped(isa::Summary(step))},
+                           {"kernel", TitleOf(step, subject.executable())},
                            {"runs_per_step", Brief(runs)},
                            {"bytes_per_step", Brief(runs * Sum(kernel.each.link_bytes))},
                            {"link_seconds_per_step", Brief(runs * kernel.each.link_seconds)},
-                           {"exposed_seconds_per_step", Brief(runs * kernel.each.seconds)}});
+                           {"exposed_seconds_per_step", Brief(runs * kernel.each.seconds)},
+                           {"name", KernelName(step)}});
   }
   std::stable_sort(collectives.begin(), collectives.end(), [](const Json& a, const Json& b) {
     return a["bytes_per_step"] > b["bytes_per_step"];

@@ -25,6 +25,10 @@ struct SavedProfile {
   struct Diagnosis {
     std::string title;
     double saving_seconds = 0;
+    double saving_share = 0;
+    double device_saving_seconds = 0;
+    bool is_outside_step = false;
+    bool is_masked = false;
   };
 
   // From a page or from JSON, of this release or an earlier one.
@@ -34,6 +38,8 @@ struct SavedProfile {
   std::string title;
   std::string chip;
   std::string verdict;
+  bool is_fed = false;  // Whether a step is a batch of the feed, and not a call.
+  bool lists_every_kernel = true;
   double device_seconds = 0;
   std::optional<double> wall_seconds;
   std::optional<double> device_tokens_per_second;

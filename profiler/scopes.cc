@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace systola::profiler {
 namespace {
@@ -30,7 +31,7 @@ struct Node {
 std::vector<std::string> ScopesOf(std::string_view op_name) {
   std::vector<std::string> scopes(1);
   int depth = 0;
-  for (const char c : Clipped(op_name)) {
+  for (const char c : op_name) {
     if (c == '(' || c == '[') ++depth;
     if ((c == ')' || c == ']') && depth > 0) --depth;
     if (c != '/' || depth > 0 || scopes.size() == kDeepest) {
@@ -42,7 +43,14 @@ std::vector<std::string> ScopesOf(std::string_view op_name) {
   if (scopes.back().empty()) scopes.pop_back();
   while (scopes.size() > 1 && (scopes[0].starts_with("jit(") || scopes[0].starts_with("pjit(")))
     scopes.erase(scopes.begin());
+  for (std::string& scope : scopes) scope = Clipped(scope);
   return scopes;
+}
+
+std::string KernelName(const isa::Step& step) {
+  const isa::Origin& chief = ChiefOf(step);
+  return Clipped(chief.op_name().empty() ? chief.name()
+                                         : absl::StrJoin(ScopesOf(chief.op_name()), "/"));
 }
 
 std::string WithoutNumbers(std::string_view scope) {
@@ -76,7 +84,7 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
       node.wall_seconds += kernel.wall_seconds;
       node.seconds_at_peak += kernel.runs * kernel.seconds_at_peak;
       node.hbm_bytes += kernel.runs * kernel.each.hbm_bytes;
-      node.seconds_by_bound[BoundOf(kernel.each, subject.chip())] += kernel.device_seconds();
+      node.seconds_by_bound[BoundOf(kernel, subject.chip())] += kernel.device_seconds();
     }
     if (at >= 0) ++nodes[at].children;
     grouping.members.push_back(at);
@@ -92,9 +100,10 @@ Grouping Group(const std::vector<std::vector<std::string>>& paths, const Kernels
     if (!stays) continue;
     Json& group = grouping.groups.emplace_back();
     group["path"] =
-        above < 0 ? node.name
-                  : absl::StrCat(grouping.groups[above]["path"].get<std::string>(), "/", node.name);
-    group["name"] = node.name;
+        Clipped(above < 0 ? node.name
+                          : absl::StrCat(grouping.groups[above]["path"].get<std::string>(), "/",
+                                         node.name));
+    group["name"] = Clipped(node.name);
     group["parent"] = above;
     group["kernels"] = node.kernels;
     group["device_seconds_per_step"] = Brief(node.device_seconds / subject.steps());

@@ -12,6 +12,8 @@ namespace systola::profiler {
 // The parts of an op_name between its slashes, but for those in brackets. JAX's outer `jit(f)` is
 // left out, as it names the whole program.
 std::vector<std::string> ScopesOf(std::string_view op_name);
+// Its scopes or, if it has none, its chief instruction's name.
+std::string KernelName(const isa::Step& step);
 // With each number as "*", so that the layers of a model fall together.
 std::string WithoutNumbers(std::string_view scope);
 

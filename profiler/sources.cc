@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
@@ -41,6 +42,54 @@ std::vector<std::string> LinesOfPython(const std::string& path) {
   return absl::StrSplit(file->bytes, '\n');
 }
 
+// The instruction that starts on the first line, with the lines that it is wrapped onto.
+std::string Unwrapped(std::span<const std::string_view> lines) {
+  std::string text;
+  int depth = 0;
+  bool has_name = false;
+  bool has_operands = false;
+  for (std::string_view line : lines.first(std::min(lines.size(), kMostLinesEach))) {
+    line = absl::StripAsciiWhitespace(line);
+    const bool is_whole = has_operands && depth <= 0 && !text.ends_with(',');
+    if (is_whole && !line.starts_with(',')) break;
+    bool in_quotes = false;
+    for (size_t i = 0; i < line.size(); ++i) {
+      const char c = line[i];
+      if (c == '"') in_quotes = !in_quotes;
+      if (in_quotes) {
+        if (c == '\\') ++i;
+      } else if (line.substr(i).starts_with("//")) {
+        line = absl::StripTrailingAsciiWhitespace(line.substr(0, i));
+      } else if (!has_name) {
+        has_name = c == '=';
+      } else if (c == '(' || c == '[' || c == '{') {
+        // Those of a tuple's shape follow the "=", and not an opcode.
+        const std::string_view before = absl::StripTrailingAsciiWhitespace(line.substr(0, i));
+        if (depth++ == 0 && c == '(' && !(before.empty() ? text : before).ends_with('='))
+          has_operands = true;
+      } else if (c == ')' || c == ']' || c == '}') {
+        --depth;
+      }
+    }
+    absl::StrAppend(&text, text.empty() || line.empty() || line.starts_with(',') ? "" : " ", line);
+  }
+  return text;
+}
+
+// An instruction is cited by the line of its opcode, which its name and shape may come before.
+std::string InstructionAt(std::span<const std::string_view> lines, size_t cited) {
+  const std::string_view start = absl::StripAsciiWhitespace(lines[cited]).substr(0, 8);
+  for (size_t back = 0; back <= std::min(cited, kMostLinesEach); ++back) {
+    const std::string_view line = lines[cited - back];
+    const size_t mark = line.find_first_of("=([/");
+    if (mark == std::string_view::npos || line[mark] != '=') continue;
+    std::string text = Unwrapped(lines.subspan(cited - back));
+    if (text.find(start) != std::string::npos) return text;
+    break;
+  }
+  return Unwrapped(lines.subspan(cited));
+}
+
 }  // namespace
 
 Sources::Sources(const Program& program)
@@ -76,7 +125,8 @@ bool Sources::Spend(size_t bytes) {
 
 std::optional<int> Sources::HloAt(int line) {
   if (const auto known = hlo_places_.find(line); known != hlo_places_.end()) return known->second;
-  std::string_view text = absl::StripAsciiWhitespace(hlo_lines_[line - 1]);
+  const std::string whole = InstructionAt(hlo_lines_, line - 1);
+  std::string_view text = whole;
   for (const std::string_view noise : {", metadata=", ", backend_config="})
     text = text.substr(0, text.find(noise));
   const std::string clipped = Clipped(text);

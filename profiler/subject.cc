@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+
 namespace systola::profiler {
 
 HostArrays HostArrays::NotDonated(const isa::Executable& executable) {
@@ -18,6 +21,12 @@ HostArrays HostArrays::NotDonated(const isa::Executable& executable) {
       arrays.argument_bytes += static_cast<double>(executable.buffers(parameter.buffer()).bytes());
   }
   return arrays;
+}
+
+std::string Reader::Setting(std::string_view flag, std::string_view value) const {
+  if (!uses_python) return absl::StrCat(flag, " ", value);
+  const std::string_view quote = std::ranges::all_of(value, absl::ascii_isdigit) ? "" : "\"";
+  return absl::StrCat(absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}), "=", quote, value, quote);
 }
 
 double Subject::steps() const {

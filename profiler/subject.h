@@ -1,6 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "driver/program.h"
@@ -14,6 +16,16 @@ struct HostArrays {
 
   double argument_bytes = 0;
   double result_bytes = 0;
+  std::string caveat;  // What is not known, and so not counted.
+};
+
+// Who reads the profile. A remedy names only the settings that they have.
+struct Reader {
+  // As they would write it: `--queue-depth 2`, or `queue_depth=2`.
+  std::string Setting(std::string_view flag, std::string_view value) const;
+
+  bool uses_python = false;
+  std::set<std::string> flags;  // Of those that only some commands have.
 };
 
 // What a profile is made from.
@@ -32,6 +44,7 @@ struct Subject {
   double tokens_per_step = 0;  // Over all devices; 0 if it has none.
   HostArrays host_arrays;
   std::vector<std::string> notes;  // What the figures assume or leave out.
+  Reader reader;
 };
 
 }  // namespace systola::profiler

@@ -1,86 +1,14 @@
-#include <map>
-#include <utility>
-
 #include "absl/strings/str_format.h"
 #include "base/format.h"
 #include "driver/diagnosis.h"
 #include "driver/host_memory.h"
-#include "infeed/verdict.h"
+#include "profiler/headline.h"
 #include "profiler/views.h"
 
 namespace systola::profiler {
 namespace {
 
-struct Headline {
-  std::string_view verdict;
-  std::string reason;
-};
-
-std::optional<Headline> FeedHeadline(const InfeedReport& feed, const Chip& chip) {
-  constexpr double kLongCalls = 0.2;
-  const Verdict verdict = Judge(feed, chip.name());
-  const SteadyState& steady = verdict.steady;
-  const auto headline = [](bool of_link, double wait, std::string_view what) {
-    return Headline{of_link ? "transfer" : "host",
-                    absl::StrFormat("In a long run the device waits %s of each step for %s.",
-                                    FormatPercent(wait), what)};
-  };
-  if (verdict.input >= Bound::kModerately && steady.input_wait >= steady.output_wait) {
-    double host = 0;
-    double link = 0;
-    for (const FeedEvent& event : feed.events) {
-      if (event.kind != FeedEvent::Kind::kInfeed) continue;
-      host += event.cpu.OnWorkers(feed.host.workers);
-      link += event.link_seconds;
-    }
-    return headline(link > host, steady.input_wait,
-                    link > host ? "its next batch to cross PCIe" : "the host to prepare a batch");
-  }
-  if (verdict.output >= Bound::kModerately) {
-    const bool of_link = verdict.output_limit == Verdict::Limit::kLink;
-    return headline(of_link, steady.output_wait,
-                    of_link ? "its output to cross PCIe" : "the host to take its output");
-  }
-  if (steady.call_wait < kLongCalls) return std::nullopt;
-  return headline(false, steady.call_wait, "the host to call it again");
-}
-
-Headline DeviceHeadline(const Cost& cost, const Diagnosis& diagnosis, size_t kernels) {
-  const auto share = [&](double seconds) { return FormatPercent(Share(seconds, cost.seconds)); };
-  std::string reason;
-  if (diagnosis.bound == "link") {
-    reason = absl::StrFormat(
-        "The links are busy for %s of the device's time, and it does nothing but wait for them for "
-        "%s.",
-        share(cost.link_seconds), share(cost.exposed_link_seconds));
-  } else if (diagnosis.bound == "memory") {
-    reason = absl::StrFormat(
-        "HBM is busy for %s of the device's time, and the busiest unit that computes for %s. "
-        "Moving fewer bytes would help more than doing less arithmetic.",
-        share(cost.hbm_seconds), share(ComputeSeconds(cost)));
-  } else if (diagnosis.bound == "compute") {
-    reason =
-        absl::StrFormat("The %s busy for %s of the device's time, and HBM for %s.",
-                        cost.array_seconds == ComputeSeconds(cost) ? "MXUs are" : "vector unit is",
-                        share(ComputeSeconds(cost)), share(cost.hbm_seconds));
-  } else {
-    reason = absl::StrFormat(
-        "Starting the program and its %s takes %s of the device's time. There is too little work "
-        "to keep the chip busy: a larger batch would cost little more.",
-        kernels == 1 ? "kernel" : absl::StrCat(kernels, " kernels"),
-        share(diagnosis.launch_seconds));
-  }
-  return {diagnosis.bound, reason};
-}
-
-// Each kernel's time goes to its busiest unit, but for what it takes to start.
-Json SplitOf(const Subject& subject, const Kernels& kernels, const Diagnosis& diagnosis) {
-  std::map<std::string_view, double> seconds;
-  for (const Kernel& kernel : kernels.all) {
-    const std::string_view unit = BusiestUnit(kernel.each);
-    const double launch = unit == "link" ? 0 : LaunchSeconds(kernel.each, subject.chip());
-    seconds[unit] += kernel.runs * (kernel.each.seconds - launch);
-  }
+Json PartsOf(const Subject& subject, Split seconds) {
   Json split = Json::array();
   const auto add = [&](std::string_view part, std::string_view unit, double total) {
     const double each = total / subject.steps();
@@ -93,7 +21,7 @@ Json SplitOf(const Subject& subject, const Kernels& kernels, const Diagnosis& di
   add("MXU-bound kernels", "mxu", seconds["mxu"]);
   add("Vector-bound kernels", "vector", seconds["vector"]);
   add("HBM-bound kernels", "hbm", seconds["hbm"]);
-  add("Starting kernels", "launch", diagnosis.launch_seconds);
+  add("Starting kernels", "launch", seconds["launch"]);
   add("Waiting for the links", "link", seconds["link"]);
   if (const auto& feed = subject.timeline.infeed) {
     add("Waiting for input", "wait", feed->device.input_stall_seconds);
@@ -138,6 +66,25 @@ Json TotalsOf(const Subject& subject, const Diagnosis& diagnosis) {
   return totals;
 }
 
+std::string HowToFit(const isa::Executable& executable) {
+  double all = 0;
+  double temporary = 0;
+  for (const isa::Buffer* buffer : BuffersAtPeak(executable)) {
+    const auto bytes = static_cast<double>(buffer->device_bytes());
+    all += bytes;
+    if (buffer->kind() == isa::Buffer::TEMPORARY) temporary += bytes;
+  }
+  const std::string remedy =
+      all - temporary < HbmCapacity(executable.chip())
+          ? absl::StrCat("Temporaries take ", FormatBytes(temporary),
+                         " at the peak: use a smaller batch, or recompute activations "
+                         "(`jax.checkpoint`).")
+          : absl::StrCat("The arguments, results and constants alone take ",
+                         FormatBytes(all - temporary),
+                         ": donate those that are updated, or store them in a narrower type.");
+  return remedy + " Or else shard it over more devices, or choose a chip with more HBM.";
+}
+
 }  // namespace
 
 void AddSummary(const Subject& subject, const Kernels& kernels, Json& profile) {
@@ -145,12 +92,10 @@ void AddSummary(const Subject& subject, const Kernels& kernels, Json& profile) {
   const Diagnosis diagnosis = Diagnose(subject.executable(), timeline);
   profile["totals"] = TotalsOf(subject, diagnosis);
 
-  std::optional<Headline> headline;
-  if (timeline.infeed) headline = FeedHeadline(*timeline.infeed, subject.chip());
-  if (!headline) headline = DeviceHeadline(timeline.device, diagnosis, kernels.all.size());
+  const Headline headline = HeadlineOf(subject, kernels, diagnosis);
   Json& summary = profile["summary"];
-  summary["verdict"] = headline->verdict;
-  summary["reason"] = headline->reason;
+  summary["verdict"] = headline.verdict;
+  summary["reason"] = headline.reason;
   summary["device_seconds_per_step"] = subject.step_seconds();
   const double wall_step = timeline.wall_seconds / subject.steps();
   if (wall_step > 0) summary["wall_seconds_per_step"] = wall_step;
@@ -159,12 +104,13 @@ void AddSummary(const Subject& subject, const Kernels& kernels, Json& profile) {
     if (wall_step > 0) summary["wall_tokens_per_second"] = subject.tokens_per_step / wall_step;
   }
   summary["hbm_bytes_per_step"] = timeline.device.hbm_bytes / subject.steps();
-  summary["split"] = SplitOf(subject, kernels, diagnosis);
+  summary["split"] = PartsOf(subject, SplitOf(subject, kernels, diagnosis));
   summary["utilisation"] = UtilisationOf(subject, diagnosis);
   summary["notes"] = subject.notes;
   if (const double excess = HbmExcess(subject.executable()); excess > 0) {
     summary["warning"] = absl::StrCat("It does not fit: it needs ", FormatBytes(excess),
                                       " more HBM than the chip has, and is priced as if it did.");
+    summary["to_fit"] = HowToFit(subject.executable());
   }
 }
 

@@ -31,7 +31,7 @@ constexpr Table kTables[] = {
     {"host", "/host/stages", "stage,parallel,cpu_seconds_per_step,share,wall_seconds_per_step"},
     {"links", "/pod/links", "link,shape,bytes_per_step,share,bytes_per_device_second"},
     {"collectives", "/pod/collectives",
-     "id,kernel,runs_per_step,bytes_per_step,link_seconds_per_step,exposed_seconds_per_step"}};
+     "id,kernel,runs_per_step,bytes_per_step,link_seconds_per_step,exposed_seconds_per_step,name"}};
 
 std::string CellOf(const Json& row, std::string_view column) {
   const auto value = row.find(column);

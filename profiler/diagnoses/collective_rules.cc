@@ -19,10 +19,13 @@ std::optional<Finding> TryCompactSlice(Pricer& pricer) {
   if (!compact.ok() || std::ranges::equal(compact->topology(), executable.pod().topology()))
     return std::nullopt;
   compact->set_partitions(executable.pod().partitions());
-  return Finding{.remedy = absl::StrCat("Use a more compact slice: `--topology ",
-                                        Topology(*compact, executable.chip()).Name(), "`."),
-                 .saving = pricer.OfKernels(
-                     [&](isa::Executable& changed) { *changed.mutable_pod() = *compact; })};
+  return Finding{
+      .remedy = absl::StrCat("Use a more compact slice: `",
+                             pricer.subject().reader.Setting(
+                                 "--topology", Topology(*compact, executable.chip()).Name()),
+                             "`."),
+      .saving =
+          pricer.OfKernels([&](isa::Executable& changed) { *changed.mutable_pod() = *compact; })};
 }
 
 // Rounding a sum to 8 bits at each hop would ruin it, so reductions stay as they are.

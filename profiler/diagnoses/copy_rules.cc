@@ -49,9 +49,10 @@ Findings FindCopies(Pricer& pricer) {
              executable.buffers(ViewOf(step, 0).buffer()).bytes() >= kLeastBytes;
     });
     if (!pricer.Matters(copies.seconds)) return;
-    const Saving saving =
+    Saving saving =
         pricer.OfKernels([&](isa::Executable& changed) { Remove(copies.steps, changed); });
     if (!pricer.Matters(saving)) return;
+    saving.steps = copies.steps;
     findings.found.push_back(
         {title, absl::StrCat("Nothing is computed in ", pricer.Describe(copies), ". ", cause),
          remedy, saving});

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
+#include "base/format.h"
 #include "base/testing.h"
 #include "driver/overlap.h"
 #include "profiler/profile.h"
@@ -14,6 +15,7 @@ namespace systola::profiler {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
 constexpr std::string_view kSum = R"(
 sum {
@@ -35,6 +37,10 @@ Json Found(const Subject& subject, std::string_view kind) {
     if (found["kind"] == kind) return found;
   }
   return {};
+}
+
+std::string TextOf(const Subject& subject, std::string_view kind, const char* key) {
+  return Found(subject, kind).at(key);
 }
 
 void ExpectSaves(std::string_view kind, const std::string& remedy, const Subject& before,
@@ -172,6 +178,36 @@ TEST(LowIntensity, Bf16WeightsBecomeInt8) {
   })"));
 }
 
+TEST(LowIntensity, NamesTheArraysThatItMeans) {
+  Subject tall = Estimated(Matmul("bf16", 65536, 128, 128));
+  EXPECT_THAT(TextOf(tall, "intensity", "remedy"),
+              testing::AllOf(HasSubstr(": `x bf16[65536,128]`."), Not(HasSubstr("--quantize"))));
+  tall.reader.flags = {"--quantize"};
+  EXPECT_THAT(TextOf(tall, "intensity", "remedy"), HasSubstr("--quantize int8"));
+  EXPECT_THAT(TextOf(Estimated(R"(HloModule m, input_output_alias={ {}: (0, {}) }
+    ENTRY main {
+      cache = f32[4096,4096] parameter(0)
+      x = f32[4096,4096] parameter(1)
+      ROOT next = f32[4096,4096] add(cache, x)
+    })"),
+                     "intensity", "remedy"),
+              HasSubstr("in place: `cache f32[4096,4096]`."));
+}
+
+TEST(LowIntensity, ListsTheKernelsThatItCounts) {
+  const Json found = Found(Estimated(R"(ENTRY main {
+    x = f32[4096,4096] parameter(0)
+    small = f32[128,128] parameter(1)
+    y = f32[4096,4096] negate(x)
+    z = f32[128,128] negate(small)
+    ROOT both = (f32[4096,4096], f32[128,128]) tuple(y, z)
+  })"),
+                           "intensity");
+  EXPECT_THAT(found["evidence"].get<std::string>(),
+              testing::AllOf(HasSubstr("in 1 kernel,"), HasSubstr("1 other kernel.")));
+  EXPECT_EQ(found["kernels"].size(), 1);
+}
+
 // An embedding, the logits from the same table, and their sums.
 std::string Vocabulary(int size) {
   return absl::StrCat(kSum, absl::Substitute(R"(ENTRY main {
@@ -191,6 +227,14 @@ TEST(Shapes, ASizeThatSpillsIntoAnotherTile) {
   ExpectCures("shapes", "50,176", Estimated(Vocabulary(50257)), Estimated(Vocabulary(50176)));
   ExpectCures("shapes", "Cut it to 256", Estimated(Matmul("bf16", 8192, 257, 8192)),
               Estimated(Matmul("bf16", 8192, 256, 8192)));
+}
+
+TEST(Shapes, QuoteWhatGrowingWouldCost) {
+  const Subject ragged = Estimated(Matmul("bf16", 65536, 128, 129));
+  const Subject grown = Estimated(Matmul("bf16", 65536, 128, 256));
+  const std::string remedy = TextOf(ragged, "shapes", "remedy");
+  const double more = grown.step_seconds() - ragged.step_seconds();
+  EXPECT_THAT(remedy, HasSubstr("would add " + FormatSeconds(more)));
 }
 
 std::string Attention(int batch, int positions, int heads, int width) {
@@ -378,7 +422,92 @@ TEST(Infeed, SendsFewerBytes) {
 }
 
 TEST(Infeed, MakesFewerCalls) {
-  ExpectSaves("infeed", "--steps-per-loop", Fed({}, 1e-6, 1024, 2), Fed({}, 1e-6, 1024, 20));
+  Subject called = Fed({}, 1e-6, 1024, 2);
+  ExpectSaves("infeed", "a longer loop", called, Fed({}, 1e-6, 1024, 20));
+  called.reader.flags = {"--steps-per-loop"};
+  EXPECT_THAT(TextOf(called, "infeed", "remedy"), HasSubstr("`--steps-per-loop`"));
+}
+
+TEST(Remedies, AreInPythonForAReaderOfPython) {
+  const auto remedy = [](Subject subject, std::string_view kind) {
+    subject.reader.uses_python = true;
+    return TextOf(subject, kind, "remedy");
+  };
+  EXPECT_THAT(remedy(Fed({}, 1e-3, 1024), "infeed"), HasSubstr("`host_workers="));
+  EXPECT_THAT(
+      remedy(Estimated(absl::StrCat(kSum, kGradient), {.pod = PodOptions{.topology = {1, 1, 64}}}),
+             "collectives"),
+      HasSubstr("`topology=\"4x4x4\"`"));
+  EXPECT_THAT(
+      remedy(Estimated(Matmul("f32", 2048, 2048, 2048), {.precision = hlo::Precision::kHigh}),
+             "precision"),
+      HasSubstr("`precision=`"));
+}
+
+void ExpectHeadline(const Subject& subject, const std::string& verdict, const std::string& reason) {
+  const Json profile = MakeProfile(subject);
+  EXPECT_EQ(profile["summary"]["verdict"], verdict);
+  EXPECT_EQ(profile["totals"]["bound"], verdict);
+  EXPECT_THAT(profile["summary"]["reason"].get<std::string>(), HasSubstr(reason));
+}
+
+TEST(Headline, NamesAScatterThatKeepsNoUnitBusy) {
+  const Subject subject = Estimated(absl::StrCat(kSum, R"(ENTRY main {
+    table = f32[100,8] parameter(0)
+    ids = s32[6272,1] parameter(1)
+    rows = f32[6272,8] parameter(2)
+    ROOT added = f32[100,8] scatter(table, ids, rows), update_window_dims={1},
+        inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=sum
+  })"));
+  ExpectHeadline(subject, "compute", "goes to added (");
+  EXPECT_EQ(MakeProfile(subject)["kernels"][0]["bound"], "vector");
+}
+
+TEST(Headline, CountsTheLaunchesOfALoop) {
+  const Subject subject = Estimated(R"(
+    more {
+      state = (s32[], f32[8]) parameter(0)
+      i = s32[] get-tuple-element(state), index=0
+      trips = s32[] constant(5000)
+      ROOT more = pred[] compare(i, trips), direction=LT
+    }
+    step {
+      state = (s32[], f32[8]) parameter(0)
+      i = s32[] get-tuple-element(state), index=0
+      x = f32[8] get-tuple-element(state), index=1
+      one = s32[] constant(1)
+      next = s32[] add(i, one)
+      y = f32[8] tanh(x)
+      ROOT out = (s32[], f32[8]) tuple(next, y)
+    }
+    ENTRY main {
+      x = f32[8] parameter(0)
+      zero = s32[] constant(0)
+      first = (s32[], f32[8]) tuple(zero, x)
+      ROOT last = (s32[], f32[8]) while(first), condition=more, body=step
+    })");
+  // Three kernels in each trip, a last test, and a copy of each part of the state.
+  ExpectHeadline(subject, "launch", "15,003 kernel launches");
+  ExpectHeadline(subject, "launch", "Loops cause them");
+  ExpectHeadline(Estimated(Matmul("f32", 8, 8, 8)), "launch", "1 kernel launch takes");
+}
+
+TEST(Headline, SaysWhyBusyArraysDoLittle) {
+  ExpectHeadline(Estimated(R"(ENTRY main {
+    x = bf16[1,768] parameter(0)
+    stored = s8[768,3072] parameter(1)
+    w = bf16[768,3072] convert(stored)
+    ROOT y = bf16[1,3072] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+  })"),
+                 "compute", "streams only 1 row");
+}
+
+TEST(Headline, AndTheFeedsVerdictAgreeOnASlowHostBehindASlowLink) {
+  const Json profile = MakeProfile(Fed({}, 1e-2, 8 << 20));
+  EXPECT_EQ(profile["summary"]["verdict"], "host");
+  EXPECT_THAT(
+      profile["host"]["verdict"].get<std::string>(),
+      testing::ContainsRegex("a faster host would save up to 9.% of each step, and then PCIe"));
 }
 
 TEST(Infeed, MasksWhatTheDeviceWouldSave) {

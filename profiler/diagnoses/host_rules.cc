@@ -22,7 +22,8 @@ constexpr int kMostWorkers = 1024;
 class FeedTrials {
  public:
   explicit FeedTrials(const Subject& subject)
-      : feed_(*subject.timeline.infeed),
+      : reader_(subject.reader),
+        feed_(*subject.timeline.infeed),
         latency_(subject.chip().host_link_latency_us() * 1e-6),
         verdict_(Judge(feed_, subject.chip().name())) {}
 
@@ -65,12 +66,14 @@ class FeedTrials {
   std::string Describe(const Remedy& remedy) const {
     std::vector<std::string> flags;
     if (remedy.workers != feed_.host.workers)
-      flags.push_back(absl::StrCat("--host-workers ", remedy.workers));
+      flags.push_back(reader_.Setting("--host-workers", absl::StrCat(remedy.workers)));
     if (remedy.queue_depth != feed_.host.queue_depth)
-      flags.push_back(absl::StrCat("--queue-depth ", remedy.queue_depth));
+      flags.push_back(reader_.Setting("--queue-depth", absl::StrCat(remedy.queue_depth)));
     std::vector<std::string> parts;
     if (remedy.prepared_data) parts.emplace_back("data that `systola prepare` has tokenised");
-    if (!flags.empty()) parts.push_back(absl::StrCat("`", absl::StrJoin(flags, " "), "`"));
+    if (!flags.empty())
+      parts.push_back(
+          absl::StrCat("`", absl::StrJoin(flags, reader_.uses_python ? ", " : " "), "`"));
     return absl::StrJoin(parts, " and ");
   }
 
@@ -128,9 +131,12 @@ class FeedTrials {
         "The host calls the device too often",
         absl::StrFormat("The device stands idle between calls for %s of each step.",
                         FormatPercent(verdict_.steady.call_wait)),
-        "Run ten times as many steps in each call, with `--steps-per-loop`.");
+        absl::StrCat("Run ten times as many steps in each call, with ",
+                     reader_.flags.contains("--steps-per-loop") ? "`--steps-per-loop`."
+                                                                : "a longer loop in the program."));
   }
 
+  const Reader& reader_;
   const InfeedReport& feed_;
   double latency_;
   Verdict verdict_;
@@ -147,27 +153,36 @@ Findings FindStarvedFeed(Pricer& pricer) {
 Findings FindHostArrays(Pricer& pricer) {
   constexpr double kLeastBytes = 1 << 20;
   const Subject& subject = pricer.subject();
-  const auto [arguments, results] = subject.host_arrays;
-  if (arguments + results == 0) return {};
-  if (arguments + results < kLeastBytes)
-    return {.remark = absl::StrCat("At each call, only ", FormatBytes(arguments + results), ".")};
+  const auto& [arguments, results, caveat] = subject.host_arrays;
+  const auto with_caveat = [&](const std::string& text) {
+    return caveat.empty() ? text : absl::StrCat(text, " ", caveat);
+  };
+  if (arguments + results == 0) return {.remark = caveat};
+  Findings little = {.remark = with_caveat(absl::StrCat("At each call, only ",
+                                                        FormatBytes(arguments + results), "."))};
+  if (arguments + results < kLeastBytes) return little;
   const HostLink link(subject.chip(), subject.executable().has_pod()
                                           ? FeedShareOf(subject.executable())
                                           : Machine::FeedShare());
   const double each_call = (arguments > 0 ? link.Infeed(arguments, {}).link_seconds : 0) +
                            (results > 0 ? link.Outfeed(results, 0).link_seconds : 0);
   const double seconds = each_call * subject.timeline.calls;
-  if (!pricer.Matters(seconds)) return {};
+  if (!pricer.Matters(seconds)) return little;
   const bool outlasts = seconds > subject.step_seconds() * subject.steps();
-  return {{{"Arguments and results cross PCIe on every call",
+  return {
+      {{"Arguments and results cross PCIe on every call",
+        with_caveat(
             absl::StrFormat("Called from the host, it takes in %s and gives back %s. That is %s at "
                             "each call, which the step time leaves out%s.",
                             FormatBytes(arguments), FormatBytes(results), FormatSeconds(each_call),
-                            outlasts ? " and which would make it transfer-bound" : ""),
+                            outlasts ? " and which would make it transfer-bound" : "")),
+        absl::StrCat(
             "Keep them on the device: put weights there once (`systola.device_put`, or "
-            "`jax.device_put`), donate the state that a call replaces, and send batches by infeed. "
-            "If you already do, `--resident` says so.",
-            {.seconds = seconds / subject.steps(), .is_outside_step = true}}}};
+            "`jax.device_put`), donate the state that a call replaces, and send batches by infeed.",
+            subject.reader.flags.contains("--resident")
+                ? " If you already do, `--resident` says so."
+                : ""),
+        {.seconds = seconds / subject.steps(), .is_outside_step = true}}}};
 }
 
 }  // namespace systola::profiler

@@ -95,6 +95,13 @@ class ShapeTrials {
     return Share(saving->device_seconds * subject_.steps(), subject_.timeline.device.seconds);
   }
 
+  std::string CostOf(const Saving& change) const {
+    const double share = ShareOf(change);
+    if (share > -kLeastShare) return "cost nothing more";
+    return absl::StrFormat("add %s, or %s of the device's time",
+                           FormatSeconds(-change.device_seconds), FormatPercent(-share));
+  }
+
   void Add(std::string title, std::string evidence, std::string remedy, Saving saving,
            const Pricer::Matches& kernels) {
     saving.steps = kernels.steps;
@@ -139,19 +146,19 @@ class ShapeTrials {
     const bool pads = 2 * ShareOf(padded) >= ShareOf(cut);
     const std::optional<Saving>& saving = pads ? padded : cut;
     if (ShareOf(saving) < kLeastShare) {
-      remarks_.push_back(absl::StrFormat("%s is no multiple of %d, but %s would be no faster.",
-                                         Count(size), side_, Count(above)));
+      remarks_.push_back(absl::StrFormat(
+          "%s is no multiple of %d, but %s would %s.", Count(size), side_, Count(above),
+          ShareOf(padded) > -kLeastShare ? "be no faster" : CostOf(*padded)));
       return;
     }
     const Pricer::Matches kernels = KernelsWith(size, /*batched=*/false);
     Add(absl::StrFormat("A size of %s does not fill its last tile", Count(size)),
         absl::StrFormat(
-            "The array takes %d at a time, so %s costs as much as %s. That applies to %s.", side_,
-            Count(size), Count(above), pricer_.Describe(kernels)),
+            "The array takes %d at a time, so %s takes as many tiles as %s. That applies to %s.",
+            side_, Count(size), Count(above), pricer_.Describe(kernels)),
         pads ? absl::StrFormat("Pad it to %s.", Count(above))
-             : absl::StrFormat("Cut it to %s. If it cannot shrink, it can grow to %s for next to "
-                               "nothing.",
-                               Count(below), Count(above)),
+             : absl::StrFormat("Cut it to %s. Growing it to %s instead would %s.", Count(below),
+                               Count(above), CostOf(*padded)),
         *saving, kernels);
   }
 

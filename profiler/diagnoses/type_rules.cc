@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "driver/diagnosis.h"
 #include "driver/host_memory.h"
 #include "profiler/diagnoses/retype.h"
@@ -37,7 +40,7 @@ Types InBf16(const isa::Executable& executable, bool state_too) {
 }
 
 // The largest input of each contraction, if that is a float argument which nothing writes.
-Types WithInt8Weights(const isa::Executable& executable, std::span<const int> steps) {
+Types WithInt8Arguments(const isa::Executable& executable, std::span<const int> steps) {
   Types types = TypesOfBuffers(executable);
   std::vector<bool> is_result(types.size());
   for (const isa::Array& result : executable.results()) is_result[result.buffer()] = true;
@@ -76,6 +79,33 @@ Saving OfBf16(const Types& types, Pricer& pricer) {
   return saving;
 }
 
+// The names and shapes of the largest buffers whose types differ.
+std::string Differing(const Types& a, const Types& b, const isa::Executable& executable) {
+  constexpr size_t kNamed = 3;
+  std::vector<const isa::Buffer*> buffers;
+  for (int i = 0; i < executable.buffers_size(); ++i) {
+    if (a[i] != b[i]) buffers.push_back(&executable.buffers(i));
+  }
+  std::ranges::stable_sort(buffers, std::greater(), &isa::Buffer::bytes);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < std::min(buffers.size(), kNamed); ++i)
+    names.push_back(absl::StrCat("`", Clipped(buffers[i]->label()), "`"));
+  const size_t more = buffers.size() - names.size();
+  return absl::StrCat(absl::StrJoin(names, ", "),
+                      more > 0 ? absl::StrCat(" and ", more, " more") : "");
+}
+
+// A diagnosis lists the kernels that its evidence counts. Gives a sentence about the others.
+std::string ListOnly(const Pricer::Matches& counted, Saving& saving) {
+  const std::set<int> steps(counted.steps.begin(), counted.steps.end());
+  const auto others =
+      std::ranges::count_if(saving.steps, [&](int s) { return !steps.contains(s); });
+  saving.steps = counted.steps;
+  if (others == 0) return "";
+  return absl::StrCat(" The saving includes that in ", others,
+                      others == 1 ? " other kernel." : " other kernels.");
+}
+
 std::string IntensityOf(const Pricer& pricer, const Pricer::Matches& waiting) {
   const Subject& subject = pricer.subject();
   const Chip& chip = subject.chip();
@@ -100,50 +130,59 @@ Findings FindLowIntensity(Pricer& pricer) {
   const Types before = TypesOfBuffers(executable);
   const Types but_state = InBf16(executable, /*state_too=*/false);
   const Types all = InBf16(executable, /*state_too=*/true);
-  // The mildest first.
-  const std::pair<Types, std::string_view> remedies[] = {
+  const Types int8 = WithInt8Arguments(executable, waiting.steps);
+  // The mildest first. Nothing in a program tells weights from activations, so they are named.
+  const std::pair<Types, std::string> remedies[] = {
       {but_state == all ? before : but_state,
-       "Store the large f32 arrays as bf16, except those updated in place, such as weights and an "
-       "optimiser's state."},
+       absl::StrCat("Store the large f32 arrays as bf16, except those updated in place: ",
+                    Differing(but_state, all, executable), ".")},
       {all, "Store the large f32 arrays as bf16."},
-      {WithInt8Weights(executable, waiting.steps),
-       "Store the weights of these matmuls as int8, and convert them where they are used."}};
+      {int8, absl::StrCat("Store the largest argument of each such matmul as int8, and convert it "
+                          "where it is used: ",
+                          Differing(int8, before, executable), ".")}};
+  const bool may_quantize = pricer.subject().reader.flags.contains("--quantize");
   for (const auto& [types, remedy] : remedies) {
     if (types == before) continue;
-    const Saving saving =
-        types == all || types == but_state
-            ? OfBf16(types, pricer)
-            : pricer.OfKernels([&](isa::Executable& each) { StoreAs(types, each); });
+    Saving saving = types == all || types == but_state
+                        ? OfBf16(types, pricer)
+                        : pricer.OfKernels([&](isa::Executable& each) { StoreAs(types, each); });
     if (!pricer.Matters(saving)) continue;
-    return {{{"Low arithmetic intensity", IntensityOf(pricer, waiting),
-              absl::StrCat(remedy,
-                           " Then check the accuracy. A larger batch also does more work for each "
-                           "byte of weights."),
+    const std::string others = ListOnly(waiting, saving);
+    return {{{"Low arithmetic intensity", IntensityOf(pricer, waiting) + others,
+              absl::StrCat(
+                  remedy, " Then check the accuracy.",
+                  may_quantize ? " `--quantize int8` stores the weights in a byte each, and "
+                                 "measures both effects."
+                               : "",
+                  " Where the bytes are weights, a larger batch also does more work for each."),
               saving}}};
   }
   return {.remark = absl::StrCat("HBM is the limit in ", pricer.Describe(waiting),
-                                 ", but neither bf16 arrays nor int8 weights would help.")};
+                                 ", but neither bf16 arrays nor int8 arguments would help.")};
 }
 
 Findings FindExtraPasses(Pricer& pricer) {
   const Pricer::Matches found = pricer.Match(
       [](const isa::Step& step, const Cost&) { return step.contraction().passes() > 1; });
   if (!pricer.Matters(found.seconds)) return {};
-  const Saving saving = pricer.OfKernels([](isa::Executable& executable) {
+  Saving saving = pricer.OfKernels([](isa::Executable& executable) {
     for (isa::Step& step : *executable.mutable_steps()) {
       if (step.has_contraction()) step.mutable_contraction()->set_passes(1);
     }
   });
   if (!pricer.Matters(saving)) return {};
-  const isa::Executable& executable = pricer.subject().executable();
+  const std::string others = ListOnly(found, saving);
+  const Subject& subject = pricer.subject();
+  const std::string_view use = subject.executable().source().precision() == 0 ? "Use"
+                               : subject.reader.uses_python ? "Leave out `precision=`, and use"
+                                                            : "Leave out `--precision`, and use";
   return {{{"High precision takes extra passes",
             absl::StrFormat("The MXUs multiply in bf16, so high and highest precision take 3 and 6 "
-                            "passes. That applies to %s.",
-                            pricer.Describe(found)),
-            absl::StrCat(
-                executable.source().precision() > 0 ? "Leave out `--precision`, and use" : "Use",
-                " the default precision in these matmuls. `systola run --compare` shows "
-                "which of them need more."),
+                            "passes. That applies to %s.%s",
+                            pricer.Describe(found), others),
+            absl::StrCat(use,
+                         " the default precision in these matmuls. `systola run --compare` shows "
+                         "which of them need more."),
             saving}}};
 }
 
@@ -151,12 +190,13 @@ Findings FindWideTypes(Pricer& pricer) {
   const Pricer::Matches found =
       pricer.Match([](const isa::Step& step, const Cost&) { return Emulates64Bits(step); });
   if (!pricer.Matters(found.seconds)) return {};
-  const Saving saving = pricer.OfKernels(Narrow64Bits);
+  Saving saving = pricer.OfKernels(Narrow64Bits);
   if (!pricer.Matters(saving)) return {};
+  const std::string others = ListOnly(found, saving);
   return {{{"64-bit types are emulated",
             absl::StrFormat("The chip has no 64-bit hardware, so each such op takes several. They "
-                            "are in %s.",
-                            pricer.Describe(found)),
+                            "are in %s.%s",
+                            pricer.Describe(found), others),
             "Use f32, s32 and u32. In JAX, leave `jax_enable_x64` off; in PyTorch, cast indices to "
             "`torch.int32`.",
             saving}}};

@@ -1,4 +1,5 @@
 import { legend, stack } from "./charts.js";
+import { savingOf } from "./diagnoses.js";
 import { card, choice, clock, el } from "./dom.js";
 import { bytes, capitalised, number, percent, seconds, signed } from "./format.js";
 import { csvButton, table } from "./table.js";
@@ -8,8 +9,7 @@ const MEASURE_FORMATS = { seconds, bytes, share: percent, rate: number };
 
 function sideCard(comparison, side) {
   const { file, title, chip, verdict, device_seconds: time, diagnoses } = comparison[side];
-  const line = (found) =>
-    el("li", found.title, el("span.saving", `saves ${seconds(found.saving_seconds)}`));
+  const line = (found) => el("li", found.title, el("span.saving", savingOf(found)));
   return card(
     capitalised(side),
     file,
@@ -87,6 +87,7 @@ function overview(comparison) {
     return el(".pair", el("span", capitalised(side)), stack(segments));
   };
   return [
+    comparison.warning && el("section.card", el("p.warning", comparison.warning)),
     el(
       ".columns",
       SIDES.map((side) => sideCard(comparison, side)),

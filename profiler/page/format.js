@@ -10,7 +10,9 @@ export function seconds(value) {
 }
 
 export function bytes(value) {
-  return value === 0 ? "0" : scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
+  return value === 0
+    ? "0"
+    : scaled(Math.ceil(value), 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 }
 
 /** With a decimal prefix, as in metric(2e12, "FLOP/s"). */

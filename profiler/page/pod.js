@@ -9,7 +9,7 @@ export function podView(profile) {
   if (!pod) {
     return emptyView(
       "This is one device",
-      "With `--devices N` or `--topology AxB`, this view shows the traffic on each link, and which collectives the device waits for.",
+      "With `--devices N` or `--topology AxB`, or a sharded function in Python, this view shows the traffic on each link, and which collectives the device waits for.",
     );
   }
   const each = profile.host ? "per step" : "per call";
@@ -78,6 +78,10 @@ export function podView(profile) {
       card(
         "Collectives",
         csvButton("collectives", pod.collectives),
+        el(
+          "p.muted",
+          "Where collectives overlap on the links, that time is counted for the first. A wait includes any queue behind earlier ones, so it can exceed the time on the links.",
+        ),
         table(collectives, pod.collectives, "exposed_seconds_per_step", 15),
       ),
   ];

@@ -35,8 +35,12 @@ function gauges(utilisation) {
   return utilisation.map(gauge);
 }
 
-function bestFixes(diagnoses) {
-  if (diagnoses.length === 0) return el("p.muted", "None of the checks found time to save.");
+function bestFixes({ diagnoses, summary }) {
+  const toFit =
+    summary.to_fit &&
+    el("li", el("span.warning", "Make it fit in HBM"), el("small", withCode(summary.to_fit)));
+  if (diagnoses.length === 0 && !toFit)
+    return el("p.muted", "None of the checks found time to save.");
   const line = (found, i) =>
     el(
       "li",
@@ -44,7 +48,7 @@ function bestFixes(diagnoses) {
       el("span.saving", savingOf(found)),
       el("small", withCode(found.remedy)),
     );
-  return el("ol.rows.fixes", diagnoses.slice(0, SUMMARY_ROWS).map(line));
+  return el("ol.rows.fixes", toFit, diagnoses.slice(0, SUMMARY_ROWS).map(line));
 }
 
 function costliestKernels(kernels) {
@@ -92,7 +96,7 @@ export function summaryView(profile) {
     el(
       ".columns",
       card(`Where a ${step}'s time goes`, clock("device"), stackWithKey(parts)),
-      card("What to fix first", [clock("device"), more("diagnoses")], bestFixes(profile.diagnoses)),
+      card("What to fix first", [clock("device"), more("diagnoses")], bestFixes(profile)),
       card(
         "Utilisation",
         [profile.host && "waits for the host left out", clock("device")],

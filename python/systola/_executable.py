@@ -151,7 +151,8 @@ class Executable:
             context = contextvars.copy_context()
             context.run(_timelines.set, timelines)
             context.run(call)
-        return Profile(_native.Profile.make(self._program, timelines[-1], 0, host_bytes))
+        known = call is not None or host_bytes > 0
+        return Profile(_native.Profile.make(self._program, timelines[-1], 0, known, host_bytes))
 
     def _run(
         self,

@@ -57,7 +57,12 @@ class Program:
 class Profile:
     @staticmethod
     def make(
-        program: Program, timeline: Timeline, tokens: float, host_bytes: float, /
+        program: Program,
+        timeline: Timeline,
+        tokens: float,
+        knows_arguments: bool,
+        host_bytes: float,
+        /,
     ) -> Profile: ...
     def json(self) -> str: ...
     def page(self) -> str: ...

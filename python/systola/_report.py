@@ -29,7 +29,7 @@ class Report(Mapping[str, Any]):
                 "error: a copy of a report has only its figures\nhint: profile the original"
             )
         tokens = count("tokens", tokens, 0, 10**15)
-        return Profile(_native.Profile.make(*self._subject, tokens, 0))
+        return Profile(_native.Profile.make(*self._subject, tokens, False, 0))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_subject": None}

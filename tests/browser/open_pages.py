@@ -1,15 +1,18 @@
 """Prints the size of each page that --profile wrote, and the wall time that Chromium takes to open
-it. With --screenshots DIR, also saves every view in light and in dark."""
+it. Fails if a page is too large, or if any of its views has an error. With --screenshots DIR, also
+saves every view in light and in dark."""
 
 import argparse
 import contextlib
 import shutil
+import sys
 import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 WINDOW = {"width": 1280, "height": 800}
+MOST_BYTES = 10_000_000
 
 
 @contextlib.contextmanager
@@ -32,24 +35,42 @@ def views(page):
         yield tab.get_attribute("id").removeprefix("tab-")
 
 
+def check(browser, path, screenshots):
+    """Gives the page's faults."""
+    size = path.stat().st_size
+    faults = (
+        [f"it has {size:,} bytes, and must stay under {MOST_BYTES:,}"] if size >= MOST_BYTES else []
+    )
+    page = browser.new_page(viewport=WINDOW)
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+    start = time.perf_counter()
+    page.goto(path.resolve().as_uri())
+    settle(page)
+    print(f"{path.name}: {size / 1e6:.2f} MB, opens in {time.perf_counter() - start:.2f} s")
+    if not list(views(page)):
+        faults.append("it has no views")
+    for theme in ("light", "dark") if screenshots else ():
+        page.emulate_media(color_scheme=theme)
+        for view in views(page):
+            page.screenshot(path=screenshots / f"{path.stem}-{view}-{theme}.png")
+    page.close()
+    return faults
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="+", type=Path)
     parser.add_argument("--screenshots", type=Path, metavar="DIR")
     options = parser.parse_args()
     with chromium() as browser:
-        for path in options.pages:
-            page = browser.new_page(viewport=WINDOW)
-            start = time.perf_counter()
-            page.goto(path.resolve().as_uri())
-            settle(page)
-            opened = time.perf_counter() - start
-            print(f"{path.name}: {path.stat().st_size / 1e6:.2f} MB, opens in {opened:.2f} s")
-            for theme in ("light", "dark") if options.screenshots else ():
-                page.emulate_media(color_scheme=theme)
-                for view in views(page):
-                    page.screenshot(path=options.screenshots / f"{path.stem}-{view}-{theme}.png")
-            page.close()
+        faults = [
+            f"{path}: error: {fault}"
+            for path in options.pages
+            for fault in check(browser, path, options.screenshots)
+        ]
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

@@ -4,11 +4,12 @@ import csv
 import html
 import json
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from open_pages import WINDOW, chromium, settle, views
+from open_pages import MOST_BYTES, WINDOW, chromium, settle, views
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
@@ -312,6 +313,41 @@ def test_works_in_a_notebooks_frame(visit, layer, tmp_path):
 def test_a_thousand_steps_make_a_small_page(visit, profiled):
     run = profiled(*TRAIN.split(), "--steps", "1000")
     assert run.profile["totals"]["steps"] == 1000
-    assert run.page.stat().st_size < 10_000_000
+    assert run.page.stat().st_size < MOST_BYTES
     page = visit(run.page)
     assert [assert_sound(page) or view for view in views(page)] == VIEWS
+
+
+def test_a_comparison_keeps_its_caveats(visit, profiled, tmp_path):
+    runs = [profiled(command, "examples/infeed_loop.hlo") for command in ("estimate", "run")]
+    systola("diff", runs[0].page, runs[1].page, "--output", tmp_path / "diff.html")
+    view = shown(visit(tmp_path / "diff.html"))
+    expect(view.locator(".warning")).to_contain_text("one whole call")
+    expect(view.locator("li", has_text="cross PCIe").first).to_contain_text("if not resident")
+
+
+def test_a_program_that_does_not_fit_is_told_so_first(visit, profiled, tmp_path):
+    (tmp_path / "big.hlo").write_text(
+        "ENTRY e { x = f32[131072,131072] parameter(0) ROOT y = f32[131072,131072] tanh(x) }"
+    )
+    first = visit(profiled("estimate", tmp_path / "big.hlo").page).locator(".fixes li").first
+    expect(first).to_contain_text("Make it fit")
+    expect(first).to_contain_text("more devices")
+
+
+def test_the_check_of_a_page_fails_on_its_size_and_on_an_error_in_a_later_view(layer, tmp_path):
+    text = layer.page.read_text()
+    pages = {"large": text + " " * MOST_BYTES, "broken": text.replace('"roofs":', '"other":')}
+    for name, contents in pages.items():
+        (tmp_path / f"{name}.html").write_text(contents)
+    command = [
+        sys.executable,
+        ROOT / "tests/browser/open_pages.py",
+        layer.page,
+        *tmp_path.iterdir(),
+    ]
+    checked = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert checked.returncode == 1
+    assert "large.html: error: it has" in checked.stderr
+    assert "broken.html: error: TypeError" in checked.stderr
+    assert f"{layer.page}: error" not in checked.stderr

@@ -255,6 +255,113 @@ TEST(Profile, RefusesBadOutputsBeforeAnyWork) {
   EXPECT_FALSE(std::filesystem::exists(Scratch("two.html")));
 }
 
+TEST(Profile, WritesNoTableUnlessItCanWriteAll) {
+  std::filesystem::create_directories(Scratch("blocked/tensors.csv"));
+  ExpectFailure(Systola("run absent.hlo --tables ", Scratch("blocked")), 1, "tensors.csv: error");
+}
+
+TEST(Profile, NotesANameThatSuggestsAnotherFormat) {
+  const Answer answer = Systola("estimate examples/mlp.hlo --trace ", Scratch("t.html"),
+                                " --tables ", Scratch("t.csv"));
+  EXPECT_EQ(answer.status, 0);
+  EXPECT_THAT(answer.err, testing::AllOf(HasSubstr("t.html will hold JSON"),
+                                         HasSubstr("t.csv will be a folder")));
+}
+
+TEST(Profile, MayGoInTheFolderThatTrainingMakes) {
+  const std::string train = absl::StrCat(
+      "train", kTiny, "--steps 1 --data examples/attention.hlo --output ", Scratch("new/run"));
+  ExpectFailure(Systola(train, " --profile ", Scratch("new/run/config.json")), 2, "would destroy");
+  ExpectFailure(Systola(train, " --profile ", Scratch("new/other/p.html")), 1, "cannot write");
+  JsonOf(train, " --profile ", Scratch("new/run/p.html"), " --tables ", Scratch("new/tables"));
+  EXPECT_TRUE(std::filesystem::exists(Scratch("new/run/p.html")));
+  EXPECT_TRUE(std::filesystem::exists(Scratch("new/tables/kernels.csv")));
+}
+
+TEST(Profile, PrintsRemediesAndHowToFit) {
+  const std::string program =
+      Saved("big.hlo",
+            "ENTRY e { x = f32[131072,131072] parameter(0) ROOT y = f32[131072,131072] tanh(x) }");
+  EXPECT_THAT(
+      Systola("estimate ", program, " --profile ", Scratch("p.html")).out,
+      testing::AllOf(HasSubstr("alone take 128.0 GiB"), HasSubstr("on top of the time above"),
+                     HasSubstr("`--resident` says so")));
+}
+
+TEST(Profile, QuotesWrappedInstructionsAndSplitsLongNames) {
+  const std::string outer = "f(" + std::string(500, 'a') + ")";
+  const std::string program =
+      Saved("wrapped.hlo", absl::StrCat(R"hlo(ENTRY e {
+    x = f32[64,64] parameter(0)
+    y = f32[64,64]  // Not its end (
+        dot(x,
+            x), lhs_contracting_dims={1},
+        rhs_contracting_dims={0},
+        metadata={op_name=")hlo",
+                                        outer, "/g(", std::string(500, 'b'), R"hlo(/c)/dot"}
+    ROOT z = f32[64,64] tanh(y)
+  })hlo"));
+  const Json profile = Profile("estimate ", program).profile;
+  EXPECT_EQ(profile["hlo"][0]["text"],
+            "y = f32[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}");
+  EXPECT_EQ(profile["hlo"][1]["text"], "ROOT z = f32[64,64] tanh(y)");
+
+  std::string text = "ENTRY e { x = f32[64,64] parameter(0)\n";
+  for (const char* name : {"y", "z"}) {
+    absl::StrAppend(&text, name, " = f32[64,64] dot(x, ", *name == 'y' ? "x" : "y",
+                    "), lhs_contracting_dims={1}, rhs_contracting_dims={0}, metadata={op_name=\"",
+                    outer, "/", name, std::string(300, 'b'), "\"}\n");
+  }
+  EXPECT_THAT(Profile("estimate ", Saved("deep.hlo", text + "}"))
+                  .profile["groupings"]["scope"]
+                  .at(0)["name"]
+                  .get<std::string>(),
+              testing::EndsWith("a)"));
+}
+
+TEST(Profile, NamesAGatherAndBothItsShapes) {
+  JsonOf("estimate --devices 8 ", Saved("gather.hlo", R"(ENTRY e {
+    part = bf16[16,64] parameter(0)
+    ROOT whole = bf16[128,64] all-gather(part), dimensions={0}, replica_groups={}
+  })"),
+         " --tables ", Scratch("tables"));
+  EXPECT_THAT(Contents(Scratch("tables/collectives.csv")),
+              testing::AllOf(HasSubstr("all-gather bf16[16,64] to bf16[128,64]"),
+                             HasSubstr(",\"whole\"\n")));
+}
+
+TEST(Diff, WarnsOfACallAgainstABatch) {
+  JsonOf("estimate examples/infeed_loop.hlo --profile ", Scratch("call.json"));
+  JsonOf("run examples/infeed_loop.hlo --profile ", Scratch("batch.json"));
+  EXPECT_THAT(Systola("diff ", Scratch("call.json"), " ", Scratch("batch.json")).err,
+              HasSubstr("one whole call in " + Scratch("call.json")));
+  EXPECT_EQ(Systola("diff ", Scratch("batch.json"), " ", Scratch("batch.json")).err, "");
+}
+
+TEST(Diff, CallsNoKernelNewThatMayHaveBeenUnlisted) {
+  // Either chain's 2,100 kernels are the costlier, so other kernels are left unlisted.
+  for (const std::string wide : {"x", "y"}) {
+    std::string text = "ENTRY main {\n";
+    std::vector<std::string> shapes;
+    for (const std::string chain : {"x", "y"}) {
+      absl::StrAppend(&text, chain,
+                      "0 = ", shapes.emplace_back(chain == wide ? "f32[256,256]" : "f32[8,8]"),
+                      " parameter(", chain == "y", ")\n");
+      for (int i = 1; i <= 2100; ++i) {
+        absl::StrAppend(&text, chain, i, " = ", shapes.back(), " dot(", chain, i - 1, ", ", chain,
+                        "0), lhs_contracting_dims={1}, rhs_contracting_dims={0}\n");
+      }
+    }
+    absl::StrAppend(&text, "ROOT both = (", shapes[0], ", ", shapes[1], ") tuple(x2100, y2100) }");
+    JsonOf("estimate ", Saved("chains.hlo", text), " --profile ", Scratch(wide + ".json"));
+  }
+  const Json kernels = JsonOf("diff ", Scratch("x.json"), " ", Scratch("y.json"))["kernels"];
+  EXPECT_EQ(kernels.size(), 3801);
+  for (const Json& kernel : kernels)
+    ASSERT_THAT(kernel["outcome"].get<std::string>(), Not(testing::AnyOf("new", "gone")));
+  EXPECT_NEAR(SumOf(kernels, "change_device_seconds"), 0, 1e-9);
+}
+
 TEST(Diff, SaysWhatGotSlowerAndWhatGotFaster) {
   const std::string before = Scratch("before.html");
   const std::string after = Scratch("after.json");
@@ -307,6 +414,10 @@ TEST(Diff, NamesWhatIsWrongWithAFile) {
       {R"({"traceEvents": []})", "a trace"},
       {text.substr(0, text.size() / 2), "damaged"},
       {with(R"("format_version":1)", R"("format_version":2)"), "newer"},
+      {with(R"("format_version":1)", R"("format_version":0.5)"), "'format_version' is 0.5"},
+      {with(R"("steps":1.0)", R"("steps":0)"), "'steps' is 0"},
+      {with(R"("steps":1.0)", R"("steps":1e-320)"), "'steps' is 1e-320"},
+      {with(R"("device_seconds_per_step":)", R"("device_seconds_per_step":-)"), "cannot be -"},
       {with(R"("verdict")", R"("other")"), "damaged"},
       {with(R"("steps":1.0)", R"("steps":"one")"), "damaged"},
       {absl::StrCat(R"({"a":)", std::string(200'000, '['), std::string(200'000, ']'), "}"),

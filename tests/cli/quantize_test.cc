@@ -30,7 +30,15 @@ TEST(Quantize, BenchGivesTheChangeInPerplexityAndOnBothClocks) {
   EXPECT_EQ(change["unquantized_results"][0]["device_value"],
             JsonOf("bench --workload decode --model ", Model())["results"][0]["device_value"]);
   EXPECT_NE(json["results"][0]["device_value"], change["unquantized_results"][0]["device_value"]);
-  EXPECT_THAT(Systola(bench).out, HasSubstr("of modelled time"));
+  EXPECT_THAT(Systola(bench).out,
+              testing::AllOf(HasSubstr("tokens/s\n\n"), HasSubstr("of modelled time"),
+                             testing::Not(HasSubstr("random"))));
+}
+
+TEST(Quantize, PerplexityOfRandomWeightsIsSaidToMeanNothing) {
+  EXPECT_THAT(
+      Systola("bench --workload decode --quantize int8 --model ", Model(), "/config.json").out,
+      HasSubstr("means nothing"));
 }
 
 TEST(Quantize, PerplexityIsOfYourData) {

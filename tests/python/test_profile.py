@@ -115,3 +115,18 @@ def test_a_report_can_still_be_copied():
         assert dict(twin) == dict(report)
         with pytest.raises(systola.Error, match="profile the original"):
             twin.profile()
+
+
+def pcie_remark(profile):
+    return next(check["remark"] for check in profile["checks"] if check["kind"] == "pcie")
+
+
+def test_results_cross_pcie_for_a_caller_that_works_on_the_host():
+    x = np.ones(1024, np.float32)
+    outer = systola.jit(lambda x: x[:, None] * x)
+    (found,) = [each for each in outer.profile(x)["diagnoses"] if each["kind"] == "pcie"]
+    assert "gives back 4.0 MiB" in found["evidence"]
+    assert "--" not in found["remedy"]
+    assert "4.0 MiB of results are not counted" in pcie_remark(outer.profile(jax.device_put(x)))
+    for unknown in (outer.report.profile(), outer.profile(jax.ShapeDtypeStruct(x.shape, x.dtype))):
+        assert pcie_remark(unknown).startswith("Not checked")
