@@ -1,5 +1,6 @@
 """Has pip build the native parts of a wheel with Bazel."""
 
+import fcntl
 import os
 import platform
 import subprocess
@@ -21,6 +22,8 @@ class BazelHook(BuildHookInterface[Any]):
             raise SystemExit("error: Systola needs Linux, and a CPython that is not free-threaded")
         stable_abi = sys.version_info >= (3, 12)
         script = Path(self.root, "python", "packaging", "bundle.py")
+        # Builds of one checkout stage the same files. The lock lasts until this process ends.
+        fcntl.flock(os.open(script, os.O_RDONLY), fcntl.LOCK_EX)
         command = [sys.executable, str(script), *([] if stable_abi else ["--this-python"])]
         # pip's PYTHONPATH hides the packages of every Python that the build starts.
         environment = os.environ | {"PYTHONPATH": ""}
