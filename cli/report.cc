@@ -124,7 +124,8 @@ std::string MeanErrors(const Chip& chip) {
 void AddAccuracy(const Chip& chip, Report& report) {
   report.json.update(ChecksOf(chip));
   if (!chip.checks().empty()) {
-    return report.Line("accuracy", "checked against silicon: mean error " + MeanErrors(chip));
+    return report.Line("accuracy",
+                       "the chip is checked against silicon: mean error " + MeanErrors(chip));
   }
   report.Line("accuracy",
               absl::StrCat("not checked against silicon",

@@ -48,5 +48,6 @@ def needs(extra: str, *modules: str) -> Iterator[None]:
             raise
         raise Error(
             f"error: this needs {missing.name}, which is not installed\n"
-            f'hint: install Systola with its `{extra}` extra: pip install ".[{extra}]" in its checkout'
+            f'hint: install Systola with its `{extra}` extra: pip install ".[{extra}]" in its '
+            f'checkout, or "systola[{extra}] @ git+URL"'
         ) from missing

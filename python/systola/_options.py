@@ -31,12 +31,12 @@ def count(name: str, value: int, least: int, most: int) -> int:
 def _choice(name: str, value: str, *choices: str) -> str:
     if str(value).lower() not in choices:
         raise Error(f"error: {name} is {value!r}\nhint: choose one of {', '.join(choices)}")
-    return value.lower()
+    return str(value).lower()
 
 
 def _one(name: str, value: object) -> str:
-    text = str(value)
-    if "," in text and not os.path.exists(text):
+    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    if isinstance(value, list | tuple) or ("," in text and not os.path.exists(text)):
         raise Error(f"error: {name} is a list, {text}\nhint: give one value, and loop to sweep")
     return text
 
@@ -51,7 +51,7 @@ def native_options(options: Mapping[str, Any]) -> _native.Options:
             continue
         match name:
             case "chip":
-                native.chip = _one(name, os.fspath(value))
+                native.chip = _one(name, value)
             case "settings":
                 native.settings = [f"{k}={_one(k, v).lower()}" for k, v in value.items()]
             case "precision":

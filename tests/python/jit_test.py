@@ -227,6 +227,19 @@ def test_a_nested_function_keeps_its_precision():
     assert np.array_equal(systola.jit(lambda x: inner(x))(x), inner(x))
 
 
+def test_takes_jaxs_own_precision_and_refuses_a_list_of_chips():
+    x = normal(8, 8)
+    assert_close(systola.jit(jnp.dot, precision=jax.lax.Precision.HIGHEST)(x, x), x @ x, 1e-5)
+    with pytest.raises(systola.Error, match="loop to sweep"):
+        systola.jit(jnp.sin, chip=["v4", "v5e"])
+
+
+def test_says_that_a_pytorch_function_needs_a_module():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(systola.Error, match="Module itself"):
+        systola.jit(torch.nn.Linear(2, 2).forward)(torch.ones(2))
+
+
 def test_a_profile_uses_up_no_argument():
     step, x = systola.jit(lambda x: x + 1, donate_argnums=0), jnp.zeros(256)
     x = step(x)

@@ -68,7 +68,7 @@ class Function:
 
     def _join_outer(self, args: Args, kwargs: Kwargs) -> Any:
         """It becomes part of the program that is being traced, and keeps only its precision."""
-        precision = (self._options.get("precision") or "default").lower()
+        precision = str(self._options.get("precision") or "default").lower()
         if precision == "default":
             return self._jitted(*args, **kwargs)
         with jax.default_matmul_precision(precision):
@@ -93,11 +93,22 @@ class Function:
         others = tree.unflatten(map(arrays.traceable, leaves))
         return self._compile(key, *self._statics.join(others, args, kwargs)), leaves
 
+    def _trace(self, args: Args, kwargs: Kwargs) -> Any:
+        try:
+            return self._jitted.trace(*args, **kwargs)
+        except TypeError as error:
+            if "must be Tensor" not in str(error):
+                raise
+            raise Error(
+                f"{self._name}: error: it calls PyTorch, but a function is traced with JAX\n"
+                "hint: give systola.jit the torch.nn.Module itself, or put the function in one"
+            ) from error
+
     def _compile(self, key: Hashable, args: Args, kwargs: Kwargs) -> Specialisation:
         with self._compiling:
             if key not in self._cache:
                 with _tracing(True):
-                    traced = self._jitted.trace(*args, **kwargs)
+                    traced = self._trace(args, kwargs)
                     self._cache[key] = Specialisation(traced, self._name, self._options)
                 if len(self._cache) > _MOST_SPECIALISATIONS:
                     del self._cache[next(iter(self._cache))]
