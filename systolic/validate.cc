@@ -124,7 +124,7 @@ class Validator {
     const Plan& plan = step.plan();
     switch (step.kind_case()) {
       case Step::kLoop:
-        REQUIRE(plan.block_points() > 0, "it has no plan");
+        REQUIRE(AreSizes(std::array{plan.block_points()}), "it has no plan");
         return CheckLoop(step.loop());
       case Step::kContraction:
         REQUIRE(AreSizes(std::array{plan.block_batch(), plan.block_m()}) &&
