@@ -48,6 +48,12 @@ def _has_fixed_shape(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and all(type(size) is int for size in value.shape)
 
 
+def _is_wide(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_is_wide, value))
+    return isinstance(value, torch.Tensor) and value.dtype in _WIDE
+
+
 def _depends_on_layout(node: Node) -> bool:
     """Arrays here are all dense and row-major, whatever strides PyTorch gave them."""
     if not str(node.target).startswith("aten.as_strided"):
@@ -88,7 +94,7 @@ class Graph:
         # The new value of each input that is written in place.
         self.updates = {n.args[0]: n.args[1] for n in self._nodes if n.target is aten.copy_.default}
         self.is_random = any(node.target is RANDOM for node in self._nodes)
-        self._is_wide = any(node.meta["val"].dtype in _WIDE for node in self.inputs)
+        self._is_wide = any(_is_wide(node.meta.get("val")) for node in self._nodes)
         # Tensors that the module reaches some other way, and not those that it writes as literals.
         self.captured = {
             node: getattr(traced, node.target)
@@ -99,8 +105,8 @@ class Graph:
 
     @contextlib.contextmanager
     def settings(self) -> Iterator[None]:
-        """For all work in JAX. A model in float64 keeps its 64 bits, and reports cite no lines of
-        Python, which would be those of the lowerings."""
+        """For all work in JAX. A model that uses float64 keeps its 64 bits, and reports cite no
+        lines of Python, which would be those of the lowerings."""
         with jax.enable_x64(self._is_wide or jax.enable_x64.value), source_lines(0):
             yield
 

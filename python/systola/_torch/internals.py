@@ -128,3 +128,30 @@ def autograd_number(grad_fn: Any) -> int:
 
 def storage_of(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
+
+
+def hooks_of(module: Any) -> tuple[int, ...]:
+    """A number for each of its hooks, which no other hook ever has."""
+    return (
+        *module._forward_pre_hooks,
+        *module._forward_hooks,
+        *module._backward_pre_hooks,
+        *module._backward_hooks,
+    )
+
+
+def global_hooks() -> tuple[int, ...]:
+    """The same for the hooks that all modules have."""
+    every = torch.nn.modules.module
+    return (
+        *every._global_forward_pre_hooks,
+        *every._global_forward_hooks,
+        *every._global_backward_pre_hooks,
+        *every._global_backward_hooks,
+    )
+
+
+def gradient_hooks(tensor: Any) -> Any:
+    """The table that `register_hook` will add to, which outlives the tensor."""
+    tensor.register_hook(lambda _: None).remove()
+    return tensor._backward_hooks

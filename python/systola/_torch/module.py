@@ -2,15 +2,19 @@
 
 import collections
 import warnings
+import weakref
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from systola._error import Error
 from systola._executable import Executable
 from systola._options import Options
-from systola._torch import arrays, decompositions, state, trace
+from systola._shapes import as_numpy
+from systola._torch import arrays, changes, decompositions, internals, state, trace
+from systola._torch.graph import Graph, ancestors
 from systola._torch.programs import Programs
 from systola._torch.trace import Call, Trace
 from systola._torch.trees import Tensors
@@ -30,6 +34,7 @@ class _OnSystola(torch.autograd.Function):
         graph, name = programs.trace.graph, programs.trace.name
         given = dict(zip(graph.inputs, tensors, strict=True)) | graph.captured
         ctx.runner, ctx.programs = runner, programs
+        ctx.watched = {}
         ctx.seed = call.seed if graph.is_random else None
         with graph.settings():
             program = programs.forward
@@ -63,6 +68,7 @@ class _OnSystola(torch.autograd.Function):
         if programs.trace.backward_failure is not None:
             raise programs.trace.backward_failure
         present = frozenset(i for i in graph.cotangents if cotangents[i] is not None)
+        _warn_of_partial_gradients(ctx, present)
         given = dict(zip(programs.saved, ctx.saved_tensors, strict=True))
         if torch.is_grad_enabled() and present:
             return None, None, None, *_differentiable_gradients(ctx, sorted(present), cotangents)
@@ -93,6 +99,55 @@ def _differentiable_gradients(ctx: Any, roots: list[int], cotangents: Sequence[A
     return [found.get(i) for i in range(len(ctx.call.tensors))]
 
 
+def _watch(outputs: Sequence[Any]) -> None:
+    """Lets the backward pass see which of them have been asked for their gradients."""
+    roots = {i: y for i, y in enumerate(outputs) if y.grad_fn is not None}
+    if len(roots) > 1:
+        for i, y in roots.items():
+            y.grad_fn.watched[i] = weakref.ref(y), internals.gradient_hooks(y)
+
+
+def _warn_of_partial_gradients(ctx: Any, present: frozenset[int]) -> None:
+    """Autograd sees one op, and so not that one output is computed from another."""
+    traced = ctx.programs.trace
+    outputs = traced.graph.outputs
+    for i, (output, hooks) in ctx.watched.items():
+        is_asked = hooks or getattr(output(), "retains_grad", False)
+        if is_asked and outputs[i] in ancestors(outputs[j] for j in present - {i}):
+            warnings.warn(
+                f"{traced.name} computes other outputs from one that has a hook or retain_grad, "
+                "which sees only the gradient from outside the module; add a tensor of zeros to "
+                "it inside forward, and read the gradient of that",
+                stacklevel=1,
+            )
+            return
+
+
+def _check_no_overlap(call: Call, graph: Graph) -> None:
+    """A program's inputs are apart, so a write to one would not show in another."""
+    if not graph.updates:
+        return
+    given = dict(zip(graph.inputs, call.tensors, strict=True)) | graph.captured
+    by_storage = collections.defaultdict(list)
+    for tensor in given.values():
+        by_storage[tensor.untyped_storage().data_ptr()].append(tensor)
+    for written in (given[node] for node in graph.updates if not given[node].is_meta):
+        for other in by_storage[written.untyped_storage().data_ptr()]:
+            if other is not written and np.shares_memory(as_numpy(written), as_numpy(other)):
+                raise Error(
+                    f"{call.name}: error: it writes a tensor of shape {list(written.shape)} that "
+                    "shares memory with another of its tensors\n"
+                    "hint: clone one of them, or take the view inside forward"
+                )
+
+
+def check_options(name: str, options: Options) -> None:
+    if options.get("devices") or options.get("topology"):
+        raise Error(
+            f"{name}: error: a module runs on one device\nhint: leave out devices= and topology="
+        )
+
+
 def _warn_of_hooks(module: Any) -> None:
     for name, child in list(module.named_modules())[1:]:
         owners = (str(getattr(hook, "__module__", "")) for hook in child._forward_hooks.values())
@@ -119,10 +174,7 @@ class ModuleRunner:
                 f"{name}: error: it has lazy layers, whose sizes are not known yet\n"
                 "hint: call it once before you give it to systola.jit"
             )
-        if options.get("devices") or options.get("topology"):
-            raise Error(
-                f"{name}: error: a module runs on one device\nhint: leave out devices= and topology="
-            )
+        check_options(name, options)
         decompositions.table()  # Finds now that torchax is missing.
         self.module = module
         self.options = options
@@ -135,19 +187,20 @@ class ModuleRunner:
             return self.module.forward(*args, **kwargs)
         call = Call(self.module, args, kwargs)
         programs = self._programs(call)
+        _check_no_overlap(call, programs.trace.graph)
         # An attribute may hold a result of an earlier call, whose graph autograd must not enter.
         trained = programs.trace.graph.gradients
         inputs = [
             x if i in trained or x.is_leaf else x.detach() for i, x in enumerate(call.tensors)
         ]
         outputs = _OnSystola.apply(self, programs, call, *inputs)
+        _watch(outputs)
         for place, output in programs.trace.overwritten.items():
             call.tensors[place].copy_(outputs[output])
         returned, states, arguments = programs.trace.result.fill([*call.tensors, *outputs])
-        for place, fields in states.items():
-            state.write(call.holders[place], fields)
-        for name, changed in arguments.items():
-            state.overwrite(call.arguments[name], changed)
+        for place, update in states.items():
+            state.write(call.holders[place], changes.merged(call.survey.states[place], *update))
+        changes.merged(call.arguments, *arguments)
         return returned
 
     def executable(self, args: Sequence[Any], kwargs: dict[str, Any], training: bool) -> Executable:

@@ -171,6 +171,19 @@ def _embedding(result: Any, table: Any, indices: Any, *_: Any) -> Any:
     return table.at[indices].get(mode="fill", wrap_negative_indices=False)
 
 
+@_own(aten.index.Tensor)
+def _index(result: Any, x: Any, indices: Sequence[Any]) -> Any:
+    places = tuple(slice(None) if index is None else index for index in indices)
+    return jnp.asarray(x).at[places].get(mode="fill")
+
+
+@_own(aten.index_select)
+def _index_select(result: Any, x: Any, dim: int, indices: Any) -> Any:
+    x = jnp.atleast_1d(x)
+    at = x.at[(slice(None),) * (dim % x.ndim) + (indices,)]
+    return at.get(mode="fill", wrap_negative_indices=False).reshape(result.shape)
+
+
 @_own(aten.gather)
 def _gather(result: Any, x: Any, dim: int, indices: Any, sparse_grad: bool = False) -> Any:
     x, indices = jnp.atleast_1d(x, indices)

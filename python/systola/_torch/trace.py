@@ -15,6 +15,7 @@ import torch
 
 from systola._error import Error
 from systola._torch import arrays, decompositions, internals, reads, scopes, stand_ins, state
+from systola._torch.changes import Snapshot
 from systola._torch.graph import Graph
 from systola._torch.sources import COTANGENT
 from systola._torch.trees import Skeleton, Tensors
@@ -49,9 +50,9 @@ class Call:
         self.arguments = dict(enumerate(args)) | kwargs
         found = Tensors()
         with lock:
-            self.holders = state.holders(module)
-            states = list(map(state.read, self.holders))
-        self.skeleton = _split(found, (states, self.arguments), self.name, "arguments")
+            self.survey = state.Survey(module)
+        self.holders = self.survey.holders
+        self.skeleton = _split(found, (self.survey.states, self.arguments), self.name, "arguments")
         self.tensors = found.all()
         self.with_gradients = torch.is_grad_enabled()
         self.autocast = (
@@ -80,7 +81,7 @@ class Call:
         return (
             self.skeleton.key,
             tuple((t.shape, t.dtype, t.requires_grad, t.is_leaf) for t in self.tensors),
-            tuple(map(state.behaviour, self.module.modules())),
+            self.survey.key,
             self.with_gradients,
             self.autocast,
             torch.get_default_dtype(),
@@ -131,7 +132,7 @@ def _without_writes(traced: Any, tensors: list[Any]) -> Any:
 
 class Trace:
     """`result` is filled with the call's tensors and then the graph's outputs. It holds what the
-    module returned, its changed attributes, and its changed arguments.
+    module returned, its changed attributes, and its changed arguments, both with their `Survivors`.
 
     If the module reads more values than the call has answers, there is no result. The graph's output
     is then the tensor that is read next, and `stopped_at` the place of that read.
@@ -146,7 +147,7 @@ class Trace:
         # Each input with a gradient that is written in place, and the output that is its new value.
         self.overwritten: dict[int, int] = {}
         self.backward_failure: Exception | None = None
-        self._keep_alive = call.skeleton, call.holders  # The key holds their addresses.
+        self._keep_alive = call.skeleton, call.survey  # The key holds their addresses.
         generators = _host_generators()
         try:
             with (
@@ -246,6 +247,10 @@ class Trace:
             state.write(holder, fields)
         old_fields = list(map(state.everything, call.holders))
         old_states, old_arguments = list(map(contents, states)), contents(arguments)
+        *snapshots, given = (
+            Snapshot(values, lambda value: known.split(value).key)
+            for values in (*states, arguments)
+        )
         returned = call.module.forward(
             *(value for name, value in arguments.items() if isinstance(name, int)),
             **{name: value for name, value in arguments.items() if isinstance(name, str)},
@@ -259,8 +264,9 @@ class Trace:
                 if name not in old_states[i] and (name not in old or value is not old[name])
             }
             if update := assigned | changes(fields, old_states[i]):
-                changed[i] = update
-        return returned, changed, changes(arguments, old_arguments)
+                changed[i] = update, snapshots[i].survivors(update)
+        update = changes(arguments, old_arguments)
+        return returned, changed, (update, given.survivors(update))
 
     def _backward(
         self, outputs: list[Any], leaves: Sequence[Any], names: scopes.Scopes

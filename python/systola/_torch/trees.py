@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-_KEPT_WHOLE = (
+KEPT_WHOLE = (
     type,
     types.FunctionType,
     types.BuiltinFunctionType,
@@ -54,7 +54,7 @@ class _Splitter(pickle.Pickler):
             return None
         if isinstance(value, torch.Tensor):
             return self._tensors.setdefault(id(value), (len(self._tensors), value))[0]
-        if isinstance(value, _KEPT_WHOLE):
+        if isinstance(value, KEPT_WHOLE):
             self.kept.append(value)
             return -len(self.kept)
         return None
