@@ -13,6 +13,9 @@ from transformers import AutoTokenizer, ImageProcessingMixin
 
 from systola import zoo
 
+# Of the largest logit. Products in bfloat16 cost these models up to 1.1%.
+MOST_ERROR = 0.02
+
 # Each question gives a batch, a mask of the places whose answers count, and what spells those.
 
 
@@ -82,6 +85,8 @@ def passes(name):
     error = (found - expected).abs().max() / expected.abs().max()
     passed = answer == pytorchs and right in answer
     verdict = "ok" if passed else f"FAILED: PyTorch gives {pytorchs!r}, and {right!r} is right"
+    if passed and not error <= MOST_ERROR:
+        passed, verdict = False, f"FAILED: the bound is {MOST_ERROR:.0%}"
     print(f"{weights}: {answer!r}, logits within {error:.2%} of the largest: {verdict}", flush=True)
     return passed
 

@@ -43,6 +43,8 @@ class Builder:
             changes = _config.checked(document, ("tiny", "config"), changes, taker)
             settings = _config.merged(settings, changes) if tiny else settings
         self._settings = settings
+        # Those whose `use_cache` is off only here, since a run or a step has no use for a cache.
+        self._cached_configs: list[Any] = []
         sources = _checkpoints.sources_of(weights, self._task.parts) if weights else []
         self._checkpoints = [
             _checkpoints.Checkpoint(source, model_class, settings.get("num_labels"))
@@ -76,7 +78,10 @@ class Builder:
             for weight in model.parameters():  # Buffers, such as rotary frequencies, stay exact.
                 weight.data = weight.data.to(self._dtype)
             if _config.is_transformers(model):
-                model.config.get_text_config().use_cache = model.config.use_cache = False
+                for config in (model.config, model.config.get_text_config()):
+                    if getattr(config, "use_cache", False):
+                        config.use_cache = False
+                        self._cached_configs.append(config)
                 model.loss_type = (
                     model.loss_type or "ForCausalLM"
                 )  # The default, without a warning.
@@ -111,7 +116,11 @@ class Builder:
         return {part: module.get_submodule(part) for part in self._task.parts}
 
     def save(self, module: Any, folder: Path) -> None:
-        _checkpoints.save(self._parts(module), folder)
+        with contextlib.ExitStack() as undo:
+            for config in self._cached_configs:
+                undo.callback(setattr, config, "use_cache", config.use_cache)
+                config.use_cache = True
+            _checkpoints.save(self._parts(module), folder)
 
     @property
     def _model_config(self) -> Any:
@@ -120,6 +129,11 @@ class Builder:
     @property
     def context(self) -> int | None:
         """The most tokens that the model takes."""
+        for name, table in self.without_weights.named_modules():
+            # RoBERTa and its kind number their positions from after the padding's.
+            padding = getattr(table, "padding_idx", None)
+            if name.endswith(".position_embeddings") and padding is not None:
+                return int(len(table.weight) - padding - 1)
         config = self._model_config
         lengths = (
             getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len")

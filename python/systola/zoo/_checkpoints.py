@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import transformers
 
 from systola._error import Error
+from systola.zoo import _files
 from systola.zoo._config import is_transformers
 
 
@@ -77,7 +77,8 @@ class Checkpoint:
                 self._source, output_loading_info=True, **given
             )
         missing = sorted(found["missing_keys"])
-        body = getattr(model, "base_model_prefix", "")
+        has_head = getattr(model, "base_model", model) is not model
+        body = f"{model.base_model_prefix}." if has_head else ""
         if lost := [name for name in missing if name.startswith(body) and "pooler" not in name]:
             raise Error(
                 f"{self._source}: error: it lacks {len(lost)} weights, such as {lost[0]}\n"
@@ -116,13 +117,10 @@ def check_is_new(folder: Path) -> None:
 
 
 def save(models: dict[str, Any], folder: Path) -> None:
-    """The folder appears whole or not at all."""
     check_is_new(folder)
     with (
         _quietly(folder, "write there", "check the folder and the disk's free space"),
-        tempfile.TemporaryDirectory(dir=folder.absolute().parent, prefix=".systola-") as scratch,
+        _files.whole(folder) as draft,
     ):
-        whole = Path(scratch, "checkpoint")
         for part, model in models.items():
-            model.save_pretrained(whole / part if len(models) > 1 else whole)
-        whole.replace(folder.absolute())
+            model.save_pretrained(draft / part if len(models) > 1 else draft)

@@ -60,17 +60,11 @@ def _result(model: Model, lines: list[str], report: Any, **keys: Any) -> Result:
     return "\n".join([*lines, str(report)]), values
 
 
-def _examples(flags: argparse.Namespace, model: Model, training: bool) -> dict[str, Any]:
-    from systola.zoo import _data
-
-    return _data.read(flags.data, model._builder.without_weights, model._shapes(), training)
-
-
 def _run(flags: argparse.Namespace) -> Result:
     options, model = _options(flags), _load(flags)
     from systola.zoo import _data
 
-    batch = _examples(flags, model, training=False) if flags.data else None
+    batch = model.read_examples(flags.data) if flags.data else None
     outputs = _data.tensors_of(model.run(batch, **options))
     if flags.output:
         _data.write(outputs, flags.output)
@@ -89,12 +83,13 @@ def _train(flags: argparse.Namespace) -> Result:
         _checkpoints.check_is_new(flags.output)
     batches = None
     if flags.data:
-        batches = _data.batches(_examples(flags, model, training=True), model._spec.batch)
-    losses = []
-    for loss in model._losses(flags.steps, batches, options):
-        losses.append(loss)
-        if not flags.json:
-            print(f"step {len(losses):<13}loss {loss:.4f}", flush=True)
+        size = len(next(iter(model.batch_shapes().values())))
+        batches = _data.batches(model.read_examples(flags.data, training=True), size)
+
+    def show(step: int, loss: float) -> None:
+        print(f"step {step:<13}loss {loss:.4f}", flush=True)
+
+    losses = model.train(flags.steps, batches, on_step=None if flags.json else show, **options)
     if flags.output:
         model.save(flags.output)
     lines = [_heading(model, *_facts(flags), "the last step")]
@@ -105,7 +100,7 @@ def _estimate(flags: argparse.Namespace) -> Result:
     options, model = _options(flags), _load(flags)
     report = model.estimate(training=flags.training, **options)
     work = "a training step with AdamW" if flags.training else "a forward pass"
-    name, first = next(iter(model._shapes().items()))
+    name, first = next(iter(model.batch_shapes().items()))
     return _result(model, [_heading(model, f"{work} on {name} {list(first.shape)}")], report)
 
 

@@ -1,7 +1,6 @@
 """Files of tensors: examples in, and outputs out."""
 
 import inspect
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import safetensors.torch
 import torch
 
 from systola._error import Error
+from systola.zoo import _files
 from systola.zoo._batches import Batch
 from systola.zoo._checkpoints import cause_of
 
@@ -69,18 +69,15 @@ def tensors_of(outputs: Any) -> Batch:
 
 
 def write(tensors: Batch, path: Path) -> None:
-    """The file appears whole or not at all."""
     if path.suffix.lower() != ".safetensors":
         raise Error(
             f"{path}: error: outputs are written as safetensors\nhint: end its name with .safetensors"
         )
     try:
-        with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".systola-") as scratch:
-            whole = Path(scratch, path.name)
-            whole.write_bytes(
+        with _files.whole(path) as draft:
+            draft.write_bytes(
                 safetensors.torch.save({name: t.clone() for name, t in tensors.items()})
             )
-            whole.replace(path)
     except OSError as error:
         raise Error(
             f"{path}: error: cannot write it: {error.strerror}\nhint: check its folder"

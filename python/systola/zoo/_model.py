@@ -1,10 +1,9 @@
 """A model of the zoo. PyTorch is imported only when one is loaded."""
 
 import functools
-import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -19,7 +18,8 @@ Source = str | os.PathLike[str]
 
 _LIBRARIES = ("torch", "torchax", "jax", "jaxlib", "transformers", "diffusers", "huggingface_hub")
 _BAD_BATCH = "check the batch's names and shapes, and the values under config"
-# The module's, the device's, the gradients, and AdamW's two moments.
+# The module's, the device's, the gradients, and AdamW's two moments. In bfloat16 the first three
+# are half as large, which leaves room for the float32 masters.
 _COPIES_IN_TRAINING = 5
 
 
@@ -100,43 +100,51 @@ class Model:
         self,
         steps: int,
         batches: Iterable[Mapping[str, Any]] | None = None,
+        *,
+        on_step: Callable[[int, float], object] | None = None,
         **options: Unpack[Options],
     ) -> list[float]:
-        """Trains `module` with AdamW on the device, and gives each step's loss. Without `batches`,
-        every step takes the same random one."""
-        return list(self._losses(steps, batches, options))
+        """Trains `module` with AdamW on the device, and gives each step's loss, which `on_step`
+        also gets, after the step's number. Without `batches`, every step takes the same random one.
 
-    def _losses(
-        self, steps: int, batches: Iterable[Mapping[str, Any]] | None, options: Options
-    ) -> Iterator[float]:
-        from systola.zoo._builder import seeded
-
+        It goes on from the last call, and keeps the steps that finished before an exception.
+        """
         count("steps", steps, 1, 10**9)
         self._builder.check_memory(_COPIES_IN_TRAINING)
-        trainer = self._trainer(self.module, options)
-        batches = itertools.repeat(self.random_batch(self._seed)) if batches is None else batches
+        batches = [self.random_batch(self._seed)] if batches is None else batches
+        trainer, course = self._training
+        losses: list[float] = []
         try:
-            with seeded(self._seed):
-                for step, batch in enumerate(_passes(batches, steps), 1):
-                    with self._builder.blaming_the_config("the model fails", _BAD_BATCH):
-                        loss, executable = trainer.step(self._builder.typed(dict(batch)))
-                    if not math.isfinite(loss):
+            self.module.train()
+            for step in range(1, steps + 1):
+                with course.resumed():
+                    if (batch := course.next_of(batches)) is None:
                         raise Error(
-                            f"{self.name}: error: the loss is {loss} at step {step}\nhint: check "
-                            "that tokens and labels are in range, or lower the learning rate"
+                            f"error: the batches ran out after {step - 1} of {steps} steps\n"
+                            "hint: give a list or a DataLoader, which can be gone through again"
                         )
-                    self._report = executable.report
-                    yield loss
-            trainer.write_back()
+                    with self._builder.blaming_the_config("the model fails", _BAD_BATCH):
+                        loss, executable = trainer.step(self._builder.typed(dict(batch)), options)
+                if not math.isfinite(loss):
+                    raise Error(
+                        f"{self.name}: error: the loss is {loss} at step {step}\nhint: check "
+                        "that tokens and labels are in range, or lower the learning rate"
+                    )
+                self._report = executable.report
+                losses.append(loss)
+                if on_step is not None:
+                    on_step(step, loss)
         finally:
             self.module.eval()
+            trainer.write_back()
+        return losses
 
     def estimate(self, *, training: bool = False, **options: Unpack[Options]) -> Report:
         """Device time and memory of `run`, or of one step of `train`. It needs no weights."""
-        module, batch = self._builder.without_weights, self._shapes()
+        module, batch = self._builder.without_weights, self.batch_shapes()
         with self._builder.blaming_the_config("the model fails", "check the values under config"):
             if training:
-                step: Executable = self._trainer(module, options).executable(batch)
+                step: Executable = self._trainer(module.train()).executable(batch, options)
                 return step.estimate()
             return jit_module(module.eval(), options).estimate(**batch)
 
@@ -144,36 +152,32 @@ class Model:
         """Writes a Hugging Face checkpoint to a new folder."""
         self._builder.save(self.module, Path(folder))
 
-    def _shapes(self) -> dict[str, Any]:
-        """A batch without values."""
+    def read_examples(self, path: Source, *, training: bool = False) -> dict[str, Any]:
+        """The tensors of a .npz or .safetensors file, checked against what the module takes."""
+        from systola.zoo import _data
+
+        return _data.read(Path(path), self._builder.without_weights, self.batch_shapes(), training)
+
+    def batch_shapes(self) -> dict[str, Any]:
+        """A batch on the meta device, without values."""
         import torch
 
         with torch.device("meta"):
             return self._builder.batch(self._spec.batch, self._spec.sequence)
 
-    def _trainer(self, module: Any, options: Options) -> Any:
+    @functools.cached_property
+    def _training(self) -> tuple[Any, Any]:
+        from systola.zoo._course import Course
+
+        return self._trainer(self.module), Course(self._seed)
+
+    def _trainer(self, module: Any) -> Any:
         from systola.zoo._training import Trainer
 
-        jit_module(module, options)  # Refuses the options that no module takes.
-        return Trainer(module.train(), self._spec.learning_rate, self._spec.weight_decay, options)
+        return Trainer(module, self._spec.learning_rate, self._spec.weight_decay)
 
     def __repr__(self) -> str:
         return f"<systola.zoo.Model {self.name}: {self.parameter_count:,} parameters>"
-
-
-def _passes(batches: Iterable[Any], steps: int) -> Iterator[Any]:
-    """So many batches, going through them again as needed."""
-    taken = 0
-    while taken < steps:
-        before = taken
-        for batch in itertools.islice(batches, steps - taken):
-            taken += 1
-            yield batch
-        if taken == before:
-            raise Error(
-                f"error: the batches ran out after {taken} of {steps} steps\n"
-                "hint: give a list or a DataLoader, which can be gone through again"
-            )
 
 
 def load(

@@ -1,9 +1,13 @@
 """Every model of the zoo."""
 
+import json
+
 import pytest
 import torch
 from parity import assert_matches
+from safetensors.torch import load_file, save_file
 
+import systola
 from systola import zoo
 
 # In millions, as published. DPO holds two Mistrals, and diffusers gives each of DiT's blocks its own
@@ -56,3 +60,32 @@ def test_trains_and_its_checkpoint_gives_the_same_outputs(name, tmp_path):
         if name == "dpo":  # Only the policy is saved.
             loaded.reference = model.module.reference
         torch.testing.assert_close(loaded(**batch)["loss"], after["loss"])
+
+
+def test_a_setting_that_changes_after_a_run_counts():
+    model = zoo.load("llava", tiny=True)
+    batch = model.random_batch()
+    before = [model.run(batch, precision="highest").logits for _ in range(2)][-1]
+    model.module.config.vision_feature_layer = 0
+    after = model.run(batch, precision="highest").logits
+    torch.testing.assert_close(after, model.module(**batch).logits)
+    assert not after.equal(before)
+
+
+def test_a_checkpoint_keeps_its_cache_and_needs_its_decoder(tmp_path):
+    model = zoo.load("t5", tiny=True)
+    model.save(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["use_cache"]
+    assert not model.module.config.use_cache
+    file = tmp_path / "model.safetensors"
+    kept = {name: w.clone() for name, w in load_file(file).items() if "decoder." not in name}
+    save_file(kept, file, {"format": "pt"})
+    with pytest.raises(systola.Error, match=r"lacks \d+ weights, such as decoder"):
+        zoo.load("t5", weights=tmp_path).run()
+
+
+def test_robertas_positions_start_after_its_padding():
+    most = zoo.load("roberta", tiny=True).module.config.max_position_embeddings - 2
+    assert zoo.load("roberta", tiny=True, sequence=most).run().loss.isfinite()
+    with pytest.raises(systola.Error, match=f"give at most {most}"):
+        zoo.load("roberta", tiny=True, sequence=most + 1)
