@@ -29,17 +29,16 @@ def _adamw(
 ) -> Any:
     """PyTorch's, in float32. Only matrices decay. `slots` are the two moments and, for a narrower
     weight, its float32 master, without which rounding would lose most updates."""
-    gradient, master = gradient.astype(np.float32), slots.get("master", weight)
-    first = _BETA1 * slots["first"] + (1 - _BETA1) * gradient
-    second = _BETA2 * slots["second"] + (1 - _BETA2) * gradient**2
+    # An unsound step changes nothing. Choosing the factors, and not the results, keeps one kernel.
+    gradient = jnp.where(is_sound, gradient.astype(np.float32), 0)
+    beta1, beta2 = jnp.where(is_sound, _BETA1, 1), jnp.where(is_sound, _BETA2, 1)
+    size = jnp.where(is_sound, rate, 0)
+    first = beta1 * slots["first"] + (1 - _BETA1) * gradient
+    second = beta2 * slots["second"] + (1 - _BETA2) * gradient**2
     change = first / (1 - _BETA1**count) / (jnp.sqrt(second / (1 - _BETA2**count)) + _EPSILON)
-    moved = master * (1 - rate * decay if weight.ndim > 1 else 1) - rate * change
-    master = jnp.where(is_sound, moved, master)
-    new = {
-        "first": jnp.where(is_sound, first, slots["first"]),
-        "second": jnp.where(is_sound, second, slots["second"]),
-        "master": master,
-    }
+    kept = slots.get("master", weight) * (1 - size * decay if weight.ndim > 1 else 1)
+    master = kept - size * change
+    new = {"first": first, "second": second, "master": master}
     return master.astype(weight.dtype), {name: new[name] for name in slots}
 
 
