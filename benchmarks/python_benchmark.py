@@ -92,9 +92,11 @@ def gpt2_prefill(weights: dict[str, Any], ids: Any) -> Any:
 def prefill() -> None:
     function, weights = systola.jit(gpt2_prefill), gpt2_weights()
     ids = np.random.default_rng(0).integers(VOCABULARY, size=TOKENS)
-    through_jax = TOKENS / median_seconds(lambda: function(weights, ids), 5)
-    bench = subprocess.check_output([BINARY, "bench", "--workload", "prefill", "--json"])
-    built_in = json.loads(bench)["results"][0]["value"]
+    through_jax = built_in = 0.0
+    for _ in range(3):  # Each keeps its best of the alternating rounds.
+        through_jax = max(through_jax, TOKENS / median_seconds(lambda: function(weights, ids), 5))
+        bench = subprocess.check_output([BINARY, "bench", "--workload", "prefill", "--json"])
+        built_in = max(built_in, json.loads(bench)["results"][0]["value"])
     print(f"{'prefill, systola.jit':28}{through_jax:8.1f} tokens/s, wall time")
     print(f"{'prefill, systola bench':28}{built_in:8.1f} tokens/s, wall time")
     print(f"{'ratio':28}{through_jax / built_in:8.2f}")

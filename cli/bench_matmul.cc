@@ -40,7 +40,9 @@ absl::StatusOr<double> WallSeconds(const ShardedMatmul& matmul, const Program& p
   RETURN_IF_ERROR(CheckHostMemory("matmul", own.count * bytes_each));
   const std::vector<Tensor> operands = OperandsOf(matmul, own);
   std::vector<double> times;
-  for (int runs = matmul.flops() < 5e11 ? 5 : 3, i = 0; i <= runs; ++i) {
+  // A few short runs can all fall in one hiccup. Ranks must agree, so the clock has no say.
+  const bool brief = run.engine == Engine::kFast && program.devices() == 1 && matmul.flops() < 5e9;
+  for (int runs = brief ? 41 : matmul.flops() < 5e11 ? 5 : 3, i = 0; i <= runs; ++i) {
     ASSIGN_OR_RETURN(const Outcome outcome, runner->Run(operands));
     if (i == 0) RETURN_IF_ERROR(CheckProduct(matmul, own, outcome.results));
     if (i > 0) times.push_back(outcome.timeline.wall_seconds);
