@@ -36,7 +36,11 @@ def read(path: Path, module: Any, like: Batch, training: bool) -> Batch:
         else:
             found = {name: torch.from_numpy(array) for name, array in np.load(path).items()}
     except Exception as error:  # Each library has its own kinds.
-        raise refusal(f"cannot read it: {cause_of(error).partition('. ')[0]}") from error
+        cause = cause_of(error).partition(". ")[0]
+        # NumPy takes any file that it does not know for a pickle.
+        raise refusal(
+            "it is not a file of tensors" if "pickled" in cause else f"cannot read it: {cause}"
+        ) from error
     tensors = {name.lower(): tensor for name, tensor in found.items()}
     for name in needed:
         if name not in tensors:

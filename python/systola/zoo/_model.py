@@ -110,6 +110,8 @@ class Model:
         It goes on from the last call, and keeps the steps that finished before an exception.
         """
         count("steps", steps, 1, 10**9)
+        if isinstance(batches, Mapping):
+            raise Error("error: batches is a single batch\nhint: put it in a list")
         self._builder.check_memory(_COPIES_IN_TRAINING)
         batches = [self.random_batch(self._seed)] if batches is None else batches
         trainer, course = self._training

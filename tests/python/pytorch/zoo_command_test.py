@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 import transformers
 
+import systola
 from systola import zoo
 from systola.zoo._command import main
 
@@ -151,7 +152,11 @@ def test_bad_names_data_and_checkpoints_are_refused(fails, sample):
     ]:
         np.savez("bad.npz", **arrays)
         assert message in fails("train mine.yaml --data bad.npz --output out")
-    zoo.load(sample).save("out")
+    assert "not a file of tensors" in fails("train mine.yaml --data mine.yaml")
+    model = zoo.load(sample)
+    with pytest.raises(systola.Error, match="put it in a list"):
+        model.train(1, model.random_batch())
+    model.save("out")
     assert "exists already" in fails("train mine.yaml --output out")
     assert "of type llama, and not gpt2" in fails("run gpt2 --weights out")
     (sample.parent / "out/model.safetensors").write_bytes(b"cut")
