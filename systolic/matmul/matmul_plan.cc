@@ -72,15 +72,15 @@ double Padding(const MatmulFormat& format, int64_t depth, int64_t cols) {
 }
 
 // A few rows wait for memory, so weights that are packed once are worth making smaller.
-const MatmulFormat& FormatForWeights(const MatmulFormat& plain, const isa::VectorProgram& weights,
+const MatmulFormat* FormatForWeights(const MatmulFormat& plain, const isa::VectorProgram& weights,
                                      int64_t batch, int64_t rows, int64_t depth, int64_t cols) {
   const int64_t elements = batch * depth * cols;
   if (elements < kLeastCompactElements || elements > kMostCompactElements / kMostCompactPadding ||
       Padding(TwelveBitFormat(plain), depth, cols) > kMostCompactPadding) {
-    return plain;
+    return &plain;
   }
-  if (rows <= ByteFormat().max_rows && HoldsBytes(weights)) return ByteFormat();
-  return rows <= TwelveBitFormat(plain).max_rows ? TwelveBitFormat(plain) : plain;
+  if (rows <= ByteFormat().max_rows && HoldsBytes(weights)) return &ByteFormat();
+  return rows <= TwelveBitFormat(plain).max_rows ? &TwelveBitFormat(plain) : &plain;
 }
 
 // In multiply-adds per batch, were `streamed` to stream past panels of `packed`.
@@ -137,7 +137,7 @@ MatmulPlan::MatmulPlan(const isa::Contraction& contraction, const HostPlanning& 
                         PlainLoadOf(panels) != nullptr && RunsAlong(panels, contraction, cols);
   if (in_place) format = &WideningFormat();
   if (packed.cached_buffer >= 0 && parts == 1 && !imposed) {
-    format = &FormatForWeights(*format, panels, batch.size, rows.size, depth.size, cols.size);
+    format = FormatForWeights(*format, panels, batch.size, rows.size, depth.size, cols.size);
   }
   chunks = CeilDiv(depth.size, kChunk);
   panel_count = CeilDiv(cols.size, format->panel_width);
