@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -57,6 +59,18 @@ struct ConvLabels {
   bool operator==(const ConvLabels&) const = default;
 };
 
+// Held apart, since in place the labels would make every attribute three times as large.
+class BoxedConvLabels {
+ public:
+  explicit BoxedConvLabels(ConvLabels labels = {})
+      : labels_(std::make_shared<const ConvLabels>(std::move(labels))) {}
+  const ConvLabels& operator*() const { return *labels_; }
+  bool operator==(const BoxedConvLabels& other) const { return **this == *other; }
+
+ private:
+  std::shared_ptr<const ConvLabels> labels_;
+};
+
 using Slices = std::vector<SliceDim>;
 using Padding = std::vector<PadDim>;
 using Window = std::vector<WindowDim>;
@@ -64,7 +78,11 @@ using Precisions = std::vector<Precision>;
 using Groups = std::vector<Dims>;  // Every spelling of replica groups, written out.
 
 using AttributeValue = std::variant<int64_t, bool, double, std::string, Dims, Comparison, Slices,
-                                    Padding, Window, Precisions, Groups, ConvLabels>;
+                                    Padding, Window, Precisions, Groups, BoxedConvLabels>;
+
+// The alternative of AttributeValue that holds a T.
+template <typename T>
+using Held = std::conditional_t<std::is_same_v<T, ConvLabels>, BoxedConvLabels, T>;
 
 // Names an attribute as HLO text does, and fixes its type.
 template <typename T>
@@ -85,7 +103,13 @@ class Attributes {
   template <typename T>
   const T* Find(Key<T> key) const {
     for (const Entry& entry : entries_) {
-      if (entry.name == key.name) return std::get_if<T>(&entry.value);
+      if (entry.name != key.name) continue;
+      const Held<T>* held = std::get_if<Held<T>>(&entry.value);
+      if constexpr (std::is_same_v<Held<T>, T>) {
+        return held;
+      } else {
+        return held != nullptr ? &**held : nullptr;
+      }
     }
     return nullptr;
   }
@@ -106,7 +130,7 @@ class Attributes {
 
   template <typename T>
   Attributes& Set(Key<T> key, std::type_identity_t<T> value) {
-    SetEntry({key.name, AttributeValue(std::in_place_type<T>, std::move(value))});
+    SetEntry({key.name, AttributeValue(std::in_place_type<Held<T>>, std::move(value))});
     return *this;
   }
   void SetEntry(Entry entry);

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "hlo/attribute.h"
 #include "hlo/opcode.h"
+#include "hlo/shared_text.h"
 #include "tensor/shape.h"
 #include "tensor/tensor.h"
 
@@ -20,7 +21,8 @@ namespace systola::hlo {
 struct Computation;
 
 // Attributes with no effect on values (sharding, metadata, frontend_attributes), as written.
-using Annotations = std::vector<std::pair<std::string, std::string>>;
+using Annotation = std::pair<std::string, SharedText>;
+using Annotations = absl::InlinedVector<Annotation, 1>;
 
 // What the user wrote. An instruction that a pass derives from another shares its origin.
 struct Origin {
@@ -29,8 +31,8 @@ struct Origin {
   int line = 0;
   int column = 0;
   // The framework's own, from `metadata` and the stack frame tables.
-  std::string op_name;
-  std::string source_file;
+  SharedText op_name;
+  SharedText source_file;
   int source_line = 0;
   Annotations annotations;
 };

@@ -23,9 +23,9 @@ std::optional<Dims> NumbersAfter(const Instruction& op, std::string_view key,
                                  std::string_view end) {
   if (op.origin == nullptr) return std::nullopt;
   for (const auto& [name, text] : op.origin->annotations) {
-    const size_t at = name == "metadata" ? std::string::npos : text.find(key);
+    const size_t at = name == "metadata" ? std::string::npos : text.view().find(key);
     if (at == std::string::npos) continue;
-    const std::string_view rest = std::string_view(text).substr(at + key.size());
+    const std::string_view rest = text.view().substr(at + key.size());
     Dims numbers;
     for (std::string_view word : absl::StrSplit(
              rest.substr(0, rest.find(end)), absl::ByAnyChar("={}, \t\r\n\""), absl::SkipEmpty())) {

@@ -12,8 +12,9 @@ constexpr std::string_view kNotice =
     "note: the module has sharding annotations but is not partitioned, so it runs whole on one "
     "device; on a pod, each device would run all of it";
 
-bool SpreadsOverDevices(const std::pair<std::string, std::string>& annotation) {
-  const auto& [name, text] = annotation;
+bool SpreadsOverDevices(const hlo::Annotation& annotation) {
+  const std::string& name = annotation.first;
+  const std::string_view text = annotation.second.view();
   if (name == "sharding") {
     return absl::StrContains(text, "devices=") || absl::StrContains(text, "{mesh[");
   }

@@ -307,8 +307,8 @@ void AddOrigin(const Instruction& instruction, isa::Step& step) {
   origin.set_opcode(Name(instruction.opcode));
   if (instruction.origin == nullptr) return;
   origin.set_line(instruction.origin->line);
-  origin.set_op_name(instruction.origin->op_name);
-  origin.set_source_file(instruction.origin->source_file);
+  origin.set_op_name(instruction.origin->op_name.view());
+  origin.set_source_file(instruction.origin->source_file.view());
   origin.set_source_line(instruction.origin->source_line);
 }
 

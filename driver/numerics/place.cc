@@ -11,8 +11,8 @@ Place Place::Of(const hlo::Instruction& instruction) {
   return {.name = std::string(instruction.name()),
           .opcode = std::string(Name(instruction.opcode)),
           .line = origin.line,
-          .op_name = origin.op_name,
-          .source_file = origin.source_file,
+          .op_name = std::string(origin.op_name.view()),
+          .source_file = std::string(origin.source_file.view()),
           .source_line = origin.source_line};
 }
 

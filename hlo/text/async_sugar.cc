@@ -30,8 +30,9 @@ std::shared_ptr<const Origin> SplitOrigin(Opcode wrapped, Origin& origin) {
     return FindSpec(AttributesOf(wrapped), annotation.first) != nullptr &&
            FindSpec(AttributesOf(Opcode::kAsyncStart), annotation.first) == nullptr;
   };
-  std::erase_if(inner->annotations, std::not_fn(is_inner));
-  std::erase_if(origin.annotations, is_inner);
+  const Annotations all = std::exchange(origin.annotations, {});
+  inner->annotations.clear();
+  for (const Annotation& each : all) (is_inner(each) ? *inner : origin).annotations.push_back(each);
   return inner;
 }
 

@@ -34,9 +34,9 @@ Annotations AttributeListReader::Read(const AttributeOwner& owner,
       read_value(*spec);
     }
     if (spec == nullptr) {
-      annotations.emplace_back(absl::AsciiStrToLower(name), lexer_.Since(start));
+      annotations.emplace_back(absl::AsciiStrToLower(name), text_.Part(lexer_.Since(start)));
     } else if (IsAnnotation(spec->role)) {
-      annotations.emplace_back(spec->name, lexer_.Since(start));
+      annotations.emplace_back(spec->name, text_.Part(lexer_.Since(start)));
     }
   }
   for (const Written& attribute : written) {

@@ -27,7 +27,8 @@ struct AttributeOwner {
 // releases keep adding attributes, so one that is not known is kept and warned of, once.
 class AttributeListReader {
  public:
-  explicit AttributeListReader(Lexer& lexer) : lexer_(lexer) {}
+  // `text` is what the lexer reads.
+  AttributeListReader(Lexer& lexer, const SharedText& text) : lexer_(lexer), text_(text) {}
 
   // Calls `read_value` for each attribute in the owner's specs, unless it is a plain annotation,
   // and returns the annotations. Fails if an attribute is repeated, misspelt or missing.
@@ -53,6 +54,7 @@ class AttributeListReader {
   void CheckRequired(const AttributeOwner& owner, std::span<const Written> all);
 
   Lexer& lexer_;
+  const SharedText& text_;
   absl::flat_hash_set<std::string> warned_;
   std::vector<Diagnostic> warnings_;
 };

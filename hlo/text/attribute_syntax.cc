@@ -40,7 +40,7 @@ struct ValueReader {
   void operator()(Padding& value) const { value = ReadPadding(lexer); }
   void operator()(Window& value) const { value = ReadWindow(lexer); }
   void operator()(Groups& value) const { value = ReadGroups(lexer); }
-  void operator()(ConvLabels& value) const { value = ReadConvLabels(lexer); }
+  void operator()(BoxedConvLabels& value) const { value = BoxedConvLabels(ReadConvLabels(lexer)); }
 
   void operator()(double& value) const {
     const size_t place = lexer.place();
@@ -100,7 +100,7 @@ struct ValueWriter {
   std::string operator()(const Dims& value) const { return IntegersText(value); }
   std::string operator()(const Padding& value) const { return PaddingText(value); }
   std::string operator()(const Window& value) const { return WindowText(value); }
-  std::string operator()(const ConvLabels& value) const { return ConvLabelsText(value); }
+  std::string operator()(const BoxedConvLabels& value) const { return ConvLabelsText(*value); }
   std::string operator()(const Groups& value) const { return Braced(value); }
   std::string operator()(const Precisions& value) const { return Braced(value); }
   std::string operator()(const Slices& value) const { return Braced(value); }

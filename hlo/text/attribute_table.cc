@@ -19,7 +19,7 @@ template <typename T>
 AttributeSpec Optional(Key<T> key, Words keywords = {}) {
   return {.name = key.name,
           .role = kTyped,
-          .zero = AttributeValue(std::in_place_type<T>),
+          .zero = AttributeValue(std::in_place_type<Held<T>>),
           .keywords = keywords};
 }
 

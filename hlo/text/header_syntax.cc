@@ -92,9 +92,9 @@ void AppendHeaderAttributes(const Module& module, std::string& text) {
   std::string tables;
   for (const auto& [name, value] : module.annotations) {
     if (IsStackFrameTable(name)) {
-      absl::StrAppend(&tables, "\n\n", name, "\n", value);
-    } else if (!IsStaleEntryLayout(module, name, value)) {
-      absl::StrAppend(&text, ", ", name, "=", value);
+      absl::StrAppend(&tables, "\n\n", name, "\n", value.view());
+    } else if (!IsStaleEntryLayout(module, name, value.view())) {
+      absl::StrAppend(&text, ", ", name, "=", value.view());
     }
   }
   text += tables;

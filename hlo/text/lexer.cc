@@ -109,10 +109,12 @@ size_t Lexer::SkipSpace(size_t place) const {
 }
 
 size_t Lexer::NameEnd() const {
+  if (name_start_ == next_) return name_end_;
   size_t end = next_ + (Peek() == '%' ? 1 : 0);
   if (!IsNameStart(CharAt(end))) return next_;
   while (IsNameCharacter(CharAt(end))) ++end;
-  return end;
+  name_start_ = next_;
+  return name_end_ = end;
 }
 
 size_t Lexer::AtomEnd() const {
@@ -213,18 +215,30 @@ std::string_view Lexer::Enclosed() {
   return last_enclosed_ = TakeUpTo(next_ + length);
 }
 
-std::string Lexer::String() {
-  const size_t start = next_;
+std::string_view Lexer::BetweenQuotes() {
   if (!IsQuote(Peek())) FailExpecting("a string in quotes");
   const std::string_view quoted = ok() ? Enclosed() : "";
-  if (!ok()) return "";
-  const std::string_view escaped = quoted.substr(1, quoted.size() - 2);
-  if (!absl::StrContains(escaped, '\\')) return std::string(escaped);
+  return ok() ? quoted.substr(1, quoted.size() - 2) : "";
+}
+
+std::string Lexer::Unescaped(std::string_view escaped, size_t place) {
   std::string value;
   if (!absl::CUnescape(escaped, &value)) {
-    Fail(start, "this string has an invalid escape sequence", R"(write a backslash as \\)");
+    Fail(place, "this string has an invalid escape sequence", R"(write a backslash as \\)");
   }
   return value;
+}
+
+std::string Lexer::String() {
+  const size_t start = next_;
+  return Unescaped(BetweenQuotes(), start);
+}
+
+SharedText Lexer::StringIn(const SharedText& text) {
+  const size_t start = next_;
+  const std::string_view escaped = BetweenQuotes();
+  return absl::StrContains(escaped, '\\') ? SharedText(Unescaped(escaped, start))
+                                          : text.Part(escaped);
 }
 
 std::string_view Lexer::RawValue() {

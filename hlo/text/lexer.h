@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "hlo/shared_text.h"
 #include "tensor/shape.h"
 
 namespace systola::hlo::text {
@@ -71,6 +72,8 @@ class Lexer {
   int64_t Integer();
   // Unquoted and unescaped.
   std::string String();
+  // The same, as a part of `text`, which is the lexer's own, unless it has escapes.
+  SharedText StringIn(const SharedText& text);
   // An attribute's value in any syntax, as written.
   std::string_view RawValue();
   // Calls `read_item` for each item of a list with commas between them.
@@ -92,6 +95,8 @@ class Lexer {
   char CharAt(size_t place) const { return place < text_.size() ? text_[place] : '\0'; }
   size_t SkipSpace(size_t place) const;
   size_t NameEnd() const;
+  std::string_view BetweenQuotes();
+  std::string Unescaped(std::string_view escaped, size_t place);
   size_t AtomEnd() const;
   void AdvanceTo(size_t end);
   std::string_view TakeUpTo(size_t end);
@@ -101,6 +106,9 @@ class Lexer {
   std::string_view text_;
   size_t next_ = 0;
   size_t taken_end_ = 0;
+  // The last name measured: a reader looks at each several times before it takes it.
+  mutable size_t name_start_ = std::string_view::npos;
+  mutable size_t name_end_ = 0;
   std::string_view last_enclosed_;
   int64_t expansion_bytes_ = 0;
   std::optional<Diagnostic> failure_;

@@ -18,7 +18,7 @@ constexpr std::string_view kStackFrames = "StackFrames";
 constexpr std::array<std::string_view, 4> kTables = {kFileNames, "FunctionNames", kFileLocations,
                                                      kStackFrames};
 
-// Each instruction holds a copy of its file's name, so a longer one is cut.
+// Each kernel holds a copy of its file's name, so a longer one is cut.
 constexpr size_t kLongestPath = 4096;
 
 // The table that the next word opens, or nothing. A computation may have the same name.
@@ -42,7 +42,7 @@ void MetadataReader::ReadTables(Annotations& annotations) {
   for (std::string_view table; !(table = TakeTableName(lexer_)).empty();) {
     const size_t start = lexer_.place();
     while (absl::ascii_isdigit(lexer_.Peek())) ReadRow(table);
-    annotations.emplace_back(table, lexer_.Since(start));
+    annotations.emplace_back(table, text_.Part(lexer_.Since(start)));
   }
 }
 
@@ -64,8 +64,8 @@ void MetadataReader::ReadRow(std::string_view table) {
       frame_locations_[id] = lexer_.Integer();
       return true;
     });
-  } else if (const std::string name = lexer_.String(); table == kFileNames) {
-    files_[id] = name.substr(0, kLongestPath);
+  } else if (const SharedText name = lexer_.StringIn(text_); table == kFileNames) {
+    files_[id] = name.Part(name.view().substr(0, kLongestPath));
   }
 }
 
@@ -83,11 +83,11 @@ void MetadataReader::ReadFields(absl::FunctionRef<bool(std::string_view)> read_v
 void MetadataReader::ReadMetadata(Origin& origin) {
   ReadFields([&](std::string_view field) {
     if (EqualsIgnoreCase(field, "op_name")) {
-      origin.op_name = lexer_.String();
+      origin.op_name = lexer_.StringIn(text_);
     } else if (EqualsIgnoreCase(field, "stack_frame_id")) {
       SetSource(lexer_.Integer(), origin);
     } else if (EqualsIgnoreCase(field, "source_file")) {
-      origin.source_file = lexer_.String();
+      origin.source_file = lexer_.StringIn(text_);
     } else if (EqualsIgnoreCase(field, "source_line")) {
       origin.source_line = LineNumber(lexer_.Integer());
     } else {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
@@ -16,7 +15,8 @@ bool IsStackFrameTable(std::string_view name);
 // Traces instructions back to the framework's source code.
 class MetadataReader {
  public:
-  explicit MetadataReader(Lexer& lexer) : lexer_(lexer) {}
+  // `text` is what the lexer reads.
+  MetadataReader(Lexer& lexer, const SharedText& text) : lexer_(lexer), text_(text) {}
 
   // Reads whichever of FileNames, FunctionNames, FileLocations and StackFrames come next, and
   // appends the text of each to `annotations`.
@@ -37,7 +37,8 @@ class MetadataReader {
   void SetSource(int64_t frame, Origin& origin) const;
 
   Lexer& lexer_;
-  absl::flat_hash_map<int64_t, std::string> files_;
+  const SharedText& text_;
+  absl::flat_hash_map<int64_t, SharedText> files_;
   absl::flat_hash_map<int64_t, Location> locations_;
   absl::flat_hash_map<int64_t, int64_t> frame_locations_;
 };

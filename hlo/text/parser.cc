@@ -26,7 +26,8 @@ constexpr std::string_view kEntryKeyword = "ENTRY";
 
 class ModuleReader {
  public:
-  explicit ModuleReader(Module& module) : module_(module), lexer_(*module.text) {}
+  explicit ModuleReader(Module& module)
+      : module_(module), text_(module.text), lexer_(text_.view()) {}
 
   absl::Status Read() {
     const std::optional<Signature> entry_layout = ReadHeader(lexer_, attributes_, module_);
@@ -126,9 +127,10 @@ class ModuleReader {
   }
 
   Module& module_;
+  SharedText text_;
   Lexer lexer_;
-  AttributeListReader attributes_{lexer_};
-  MetadataReader metadata_{lexer_};
+  AttributeListReader attributes_{lexer_, text_};
+  MetadataReader metadata_{lexer_, text_};
   ComputationReader computations_{lexer_, attributes_, metadata_, module_};
   bool has_marked_entry_ = false;  // Until then, the last computation is the entry.
   std::optional<Signature> entry_signature_;

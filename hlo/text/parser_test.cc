@@ -247,7 +247,8 @@ TEST(Parser, TracesInstructionsToTheirSource) {
     })");
   const auto source_of = [&](int id) {
     const Origin& origin = *module.entry->instructions[id]->origin;
-    return absl::StrCat(origin.op_name, "@", origin.source_file, ":", origin.source_line);
+    return absl::StrCat(origin.op_name.view(), "@", origin.source_file.view(), ":",
+                        origin.source_line);
   };
   EXPECT_EQ(source_of(0), "w['k']@b.py:9");
   EXPECT_EQ(source_of(1), "@c.py:7");

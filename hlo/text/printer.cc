@@ -72,7 +72,7 @@ class Printer {
       if (instruction->origin) printed_ids_[instruction->origin->name] = instruction->id;
     }
     text_ += '}';
-    for (const auto& [name, value] : computation.annotations) AppendAttribute(name, value);
+    for (const auto& [name, value] : computation.annotations) AppendAttribute(name, value.view());
     text_ += '\n';
   }
 
@@ -86,7 +86,7 @@ class Printer {
     }
     if (instruction.origin == nullptr) return;
     for (const auto& [name, value] : instruction.origin->annotations) {
-      AppendAnnotation(instruction.opcode, name, value);
+      AppendAnnotation(instruction.opcode, name, value.view());
     }
   }
 

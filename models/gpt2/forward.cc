@@ -80,8 +80,8 @@ Value Activate(Activation activation, Value x) {
 }  // namespace
 
 void NameOps(hlo::Builder& builder, const std::string& op_name) {
-  builder.set_origin(std::make_shared<hlo::Origin>(
-      hlo::Origin{.name = absl::StrReplaceAll(op_name, {{"/", "."}}), .op_name = op_name}));
+  builder.set_origin(std::make_shared<hlo::Origin>(hlo::Origin{
+      .name = absl::StrReplaceAll(op_name, {{"/", "."}}), .op_name = hlo::SharedText(op_name)}));
 }
 
 Value SoftmaxShift(Value x) { return StopGradient(ReduceMax(x, {x.rank() - 1})); }

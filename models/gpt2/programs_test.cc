@@ -198,7 +198,8 @@ TEST(Gpt2Step, DonatesEachCacheToItsUpdateAndNamesItsOps) {
     const hlo::Instruction* update = module.entry->root->operands[alias.output_path[0]];
     EXPECT_EQ(update->opcode, hlo::Opcode::kDynamicUpdateSlice);
     EXPECT_EQ(update->operands[0], module.entry->Parameters()[alias.parameter]);
-    EXPECT_THAT(update->origin->op_name, testing::MatchesRegex("h\\.[01]/attn/cache"));
+    EXPECT_THAT(std::string(update->origin->op_name.view()),
+                testing::MatchesRegex("h\\.[01]/attn/cache"));
   }
 }
 
