@@ -88,6 +88,25 @@ TEST(Fusion, CostlyWorkIsNotRepeatedForEveryRow) {
               ElementsAre("loop 64", "loop 8x64"));
 }
 
+TEST(Fusion, AChainTooLongForOneKernelStoresNoBroadcast) {
+  std::string body = "x0 = f32[8,64] parameter(0)\n";
+  for (int i = 1; i <= 100; ++i) {
+    absl::SubstituteAndAppend(&body, R"(
+      c$0 = f32[] constant($0.5)
+      all$0 = f32[8,64] broadcast(c$0), dimensions={}
+      y$0 = f32[8,64] multiply(x$1, all$0)
+      x$0 = f32[8,64] add(y$0, all$0))",
+                              i, i - 1);
+  }
+  const isa::Executable executable = CompiledEntry(body);
+  EXPECT_GT(executable.steps_size(), 1);
+  for (const isa::Step& step : executable.steps()) {
+    EXPECT_TRUE(std::ranges::any_of(step.loop().program().ops(), [](const isa::VectorOp& op) {
+      return op.code() == isa::VectorOp::ADD;
+    }));
+  }
+}
+
 TEST(Fusion, SeveralKernelsReadANarrowArrayAndNoWideCopyOfIt) {
   const isa::Executable executable = CompiledEntry(R"(
     x = bf16[8,32,64] parameter(0)

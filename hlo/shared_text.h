@@ -20,7 +20,7 @@ class SharedText {
   std::string_view view() const { return view_; }
   bool empty() const { return view_.empty(); }
 
-  // `part` lies within view().
+  // `part` is empty, or lies within view().
   SharedText Part(std::string_view part) const {
     SharedText text = *this;
     text.view_ = part;

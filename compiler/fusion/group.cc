@@ -11,6 +11,8 @@ using hlo::Opcode;
 
 // Bounds the time to build a kernel and the registers that it needs.
 constexpr size_t kMaxNodes = 200;
+// A view that a full kernel left out, such as a constant's broadcast, would be stored whole.
+constexpr size_t kMaxNodesWithViews = 2 * kMaxNodes;
 // Rows that run across memory are held many at a time, so they must be shorter.
 constexpr int64_t kMaxWholeColumn = 4096;
 
@@ -67,7 +69,8 @@ std::optional<Address> Group::Locate(const Instruction* array, const IndexedView
 bool Group::Fuse(int node) {
   const Kind kind = KindOf(*nodes_[node].instruction);
   const bool adds_nodes = kind != Kind::kScalar && kind != Kind::kIota;
-  if (adds_nodes && nodes_.size() >= kMaxNodes) return false;
+  const bool is_view = kind == Kind::kView || kind == Kind::kReshape;
+  if (adds_nodes && nodes_.size() >= (is_view ? kMaxNodesWithViews : kMaxNodes)) return false;
   const bool fused = kind == Kind::kReduction     ? FuseReduction(node)
                      : kind == Kind::kContraction ? FuseContraction(node)
                                                   : FuseOperands(node);
