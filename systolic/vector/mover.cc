@@ -31,6 +31,31 @@ void WithWidth(int64_t bytes, Move move) {
   }
 }
 
+const std::byte* OffsetsFrom(const std::byte* offsets, int64_t start) {
+  return offsets != nullptr ? offsets + start * sizeof(int64_t) : nullptr;
+}
+
+// Both move elements between a contiguous run and places that are `stride` apart, plus any offsets.
+// The lambdas take copies, which a store of bytes would otherwise make them read again.
+void Collect(int64_t bytes, const std::byte* from, int64_t stride, const std::byte* offsets,
+             std::byte* run, int64_t count) {
+  WithWidth(bytes, [=](auto width) {
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(run + i * width, from + (i * stride + OffsetAt(offsets, i)), width);
+    }
+  });
+}
+
+void Deal(int64_t bytes, const std::byte* run, std::byte* to, int64_t stride,
+          const std::byte* offsets, int64_t count) {
+  WithWidth(bytes, [=](auto width) {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t offset = OffsetAt(offsets, i);
+      if (offset != kSkippedOffset) std::memcpy(to + (i * stride + offset), run + i * width, width);
+    }
+  });
+}
+
 }  // namespace
 
 Mover::Mover(ElementType type)
@@ -135,33 +160,26 @@ void Mover::StoreTransposed(Tile from, MemoryBlock to, int64_t rows, int64_t col
 
 void Mover::LoadElements(const std::byte* from, int64_t stride, const std::byte* offsets,
                          std::byte* to, int64_t count) const {
-  alignas(64) std::byte staged[kStagedRun * 8];
+  if (element_bytes_ == lane_bytes_) {
+    return Collect(element_bytes_, from, stride, offsets, to, count);
+  }
+  alignas(64) std::byte staged[kStagedRun * 2];
   for (int64_t start = 0; start < count; start += kStagedRun) {
     const int64_t length = std::min(kStagedRun, count - start);
-    WithWidth(element_bytes_, [&](auto width) {
-      for (int64_t i = 0; i < length; ++i) {
-        const int64_t c = start + i;
-        std::memcpy(staged + i * width, from + (c * stride + OffsetAt(offsets, c)), width);
-      }
-    });
+    Collect(element_bytes_, from + start * stride, stride, OffsetsFrom(offsets, start), staged,
+            length);
     simd_.widen(staged, to + start * lane_bytes_, length, type_);
   }
 }
 
 void Mover::StoreElements(const std::byte* from, std::byte* to, int64_t stride,
                           const std::byte* offsets, int64_t count) const {
-  alignas(64) std::byte staged[kStagedRun * 8];
+  if (element_bytes_ == lane_bytes_) return Deal(element_bytes_, from, to, stride, offsets, count);
+  alignas(64) std::byte staged[kStagedRun * 2];
   for (int64_t start = 0; start < count; start += kStagedRun) {
     const int64_t length = std::min(kStagedRun, count - start);
     simd_.narrow(from + start * lane_bytes_, staged, length, type_);
-    WithWidth(element_bytes_, [&](auto width) {
-      for (int64_t i = 0; i < length; ++i) {
-        const int64_t c = start + i;
-        const int64_t offset = OffsetAt(offsets, c);
-        if (offset == kSkippedOffset) continue;
-        std::memcpy(to + (c * stride + offset), staged + i * width, width);
-      }
-    });
+    Deal(element_bytes_, staged, to + start * stride, stride, OffsetsFrom(offsets, start), length);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "systolic/instruction_set.h"
 #include "systolic/vector/scalar_ops.h"
+#include "systolic/vector/via_doubles.h"
 
 namespace systola {
 namespace {
@@ -66,7 +67,8 @@ void Normalize(ElementType type, Recipe& recipe) {
   } else if (IsUnsigned(type)) {
     recipe.steps.push_back(Simd(kAndImmediate, (1 << BitWidth(type)) - 1));
   } else {
-    recipe.steps.push_back(Scalar(IsFloat(type) ? ScalarOp::kRound : ScalarOp::kWrap32, type));
+    recipe.steps.push_back(
+        Scalar(IsFloat(type) ? ScalarOp::kRound : ScalarOp::kWrapSigned32, type));
   }
 }
 
@@ -92,7 +94,8 @@ Recipe Bitcast(ElementType from, ElementType to) {
   Recipe recipe;
   if (from == to || BitWidth(to) >= 32) return recipe;
   if (IsFloat(from)) recipe.steps.push_back(Scalar(ScalarOp::kFloatToBits, from));
-  recipe.steps.push_back(Scalar(IsFloat(to) ? ScalarOp::kBitsToFloat : ScalarOp::kWrap32, to));
+  const ScalarOp wrap = IsSigned(to) ? ScalarOp::kWrapSigned32 : ScalarOp::kWrapUnsigned32;
+  recipe.steps.push_back(Scalar(IsFloat(to) ? ScalarOp::kBitsToFloat : wrap, to));
   return recipe;
 }
 
@@ -102,6 +105,7 @@ Primitive Plain(Op::Code code, ElementType type, ElementType result, int64_t arg
   if (IsFloat(type) && LaneBytes(type) == 4) {
     if (code == Op::NEGATE) return Simd(kXorImmediate, 0x80000000);
     if (code == Op::ABS) return Simd(kAndImmediate, 0x7fffffff);
+    if (const TileFunction libm = FunctionViaDoubles(code)) return {libm};
   }
   return Scalar(ScalarFunction(code, type), type, result, argument);
 }

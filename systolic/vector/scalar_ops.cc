@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -11,41 +10,18 @@
 #include "tensor/float_format.h"
 #include "tensor/math/elementary.h"
 
-namespace systola {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "systolic/vector/scalar_ops.cc"
+#include "hwy/foreach_target.h"  // Must precede highway.h.
+
+#include "hwy/highway.h"
+#include "systolic/vector/lanewise-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace systola::HWY_NAMESPACE {
 namespace {
 
 using Op = isa::VectorOp;
-
-struct Immediates {
-  const int64_t* values;
-
-  ElementType type() const { return static_cast<ElementType>(values[0]); }
-  int64_t argument() const { return values[1]; }
-};
-
-template <typename T>
-T LaneAt(const Tile& tile, int64_t row, int64_t col) {
-  T lane;
-  std::memcpy(&lane, tile.row(row) + (tile.uniform ? 0 : col * sizeof(T)), sizeof(T));
-  return lane;
-}
-
-template <typename Fn, typename Out, typename... In, size_t... kInput>
-void MapLanes(const TileOp& op, std::index_sequence<kInput...> /*inputs*/) {
-  for (int64_t row = 0; row < op.rows; ++row) {
-    for (int64_t col = 0; col < op.cols; ++col) {
-      const auto result =
-          static_cast<Out>(Fn()(Immediates{op.immediates}, LaneAt<In>(op.in[kInput], row, col)...));
-      std::memcpy(op.out.row(row) + col * sizeof(Out), &result, sizeof(Out));
-    }
-  }
-}
-
-// The tile function that applies a lambda, with no captures, to lanes of the types In.
-template <typename Out, typename... In, typename Fn>
-TileFunction Lanewise(Fn /*lambda*/) {
-  return [](const TileOp& op) { MapLanes<Fn, Out, In...>(op, std::index_sequence_for<In...>()); };
-}
 
 template <typename T>
 T Maximum(T a, T b) {
@@ -155,84 +131,111 @@ TileFunction FloatFunction(Op::Code code) {
 // An integer of any width, held exactly. Arithmetic is on `bits`, where overflow is defined.
 template <typename Lane>
 struct Integer {
-  // NOLINTNEXTLINE(google-explicit-constructor): lambdas take lanes as Integers.
-  Integer(Lane lane) : value(lane), bits(static_cast<uint64_t>(lane)) {}
+  using Bits = std::make_unsigned_t<Lane>;
 
-  bool IsMinusOne() const { return std::is_signed_v<Lane> && bits == ~uint64_t{0}; }
+  // NOLINTNEXTLINE(google-explicit-constructor): lambdas take lanes as Integers.
+  Integer(Lane lane) : value(lane), bits(static_cast<Bits>(lane)) {}
+
+  bool IsMinusOne() const { return std::is_signed_v<Lane> && bits == ~Bits{0}; }
   bool IsNegative() const { return std::cmp_less(value, 0); }
 
   Lane value;
-  uint64_t bits;
+  Bits bits;
 };
 
-int64_t Wrap(Immediates immediates, uint64_t bits) {
-  return WrapInteger(immediates.type(), static_cast<int64_t>(bits));
+// How many of a lane's bits the type does not use.
+template <typename Lane>
+int SpareBits(Immediates immediates) {
+  return 8 * static_cast<int>(sizeof(Lane)) - BitWidth(immediates.type());
 }
 
-uint64_t ZeroExtended(Immediates immediates, uint64_t bits) {
-  return bits & ~uint64_t{0} >> (64 - BitWidth(immediates.type()));
+// WrapInteger, in the lane's own width.
+template <typename Lane, typename Value>
+Lane Wrap(Immediates immediates, Value value) {
+  if (immediates.type() == ElementType::kPred) return value != 0 ? 1 : 0;
+  const int spare = SpareBits<Lane>(immediates);
+  return static_cast<Lane>(static_cast<std::make_unsigned_t<Lane>>(value) << spare) >> spare;
 }
 
-bool ShiftsOut(Immediates immediates, uint64_t amount) {
+template <typename Bits>
+Bits ZeroExtended(Immediates immediates, Bits bits) {
+  return bits & ~Bits{0} >> SpareBits<Bits>(immediates);
+}
+
+template <typename Bits>
+bool ShiftsOut(Immediates immediates, Bits amount) {
   return ZeroExtended(immediates, amount) >= BitWidth(immediates.type());
 }
 
-uint64_t ShiftRightArithmetic(Immediates immediates, uint64_t bits, uint64_t amount) {
-  const int spare = 64 - BitWidth(immediates.type());
-  const int64_t extended = static_cast<int64_t>(bits << spare) >> spare;
-  return extended >> (ShiftsOut(immediates, amount) ? 63 : ZeroExtended(immediates, amount));
+template <typename Bits>
+Bits ShiftRightArithmetic(Immediates immediates, Bits bits, Bits amount) {
+  const int spare = SpareBits<Bits>(immediates);
+  const auto extended = static_cast<std::make_signed_t<Bits>>(bits << spare) >> spare;
+  return extended >> std::min<Bits>(ZeroExtended(immediates, amount), 8 * sizeof(Bits) - 1);
 }
 
 template <typename T>
-uint64_t IntegerPower(T base, T exponent) {
+T::Bits IntegerPower(T base, T exponent) {
   if (exponent.IsNegative()) return base.bits == 1 ? 1 : 0;
-  uint64_t result = 1;
-  for (uint64_t factor = base.bits, rest = exponent.bits; rest != 0; rest >>= 1, factor *= factor) {
+  typename T::Bits result = 1;
+  for (auto factor = base.bits, rest = exponent.bits; rest != 0; rest >>= 1, factor *= factor) {
     if ((rest & 1) != 0) result *= factor;
   }
   return result;
 }
 
-template <typename T>
-uint64_t Quotient(T a, T b) {
-  if (b.bits == 0) return ~uint64_t{0};
-  return b.IsMinusOne() ? -a.bits : a.value / b.value;
+template <typename Lane>
+Integer<Lane>::Bits Quotient(Integer<Lane> a, Integer<Lane> b) {
+  if (b.bits == 0) return -1;
+  if (b.IsMinusOne()) return -a.bits;
+  // Vectors divide only floats, and a double tells every such quotient from the next integer.
+  if constexpr (sizeof(Lane) == 4) {
+    return static_cast<Lane>(static_cast<double>(a.value) / static_cast<double>(b.value));
+  }
+  return a.value / b.value;
 }
 
-template <typename T>
-uint64_t Remainder(T a, T b) {
-  if (b.bits == 0) return a.bits;
-  return b.IsMinusOne() ? 0 : a.value % b.value;
+// SaturateToInteger, in the lanes' own widths.
+template <typename Lane, typename Float>
+Lane Saturate(Immediates immediates, Float x) {
+  const Lane largest = std::numeric_limits<Lane>::max() >> SpareBits<Lane>(immediates);
+  const Lane least = std::is_signed_v<Lane> ? ~largest : 0;
+  if (std::isnan(x)) return 0;
+  // Where `largest` is no float, it rounds up to the first value out of range.
+  if (x >= static_cast<Float>(largest)) return largest;
+  return x <= static_cast<Float>(least) ? least : static_cast<Lane>(x);
 }
 
 template <typename Lane>
 TileFunction IntegerFunction(Op::Code code) {
   using T = Integer<Lane>;
   switch (code) {
-    SYSTOLA_BINARY(ADD, Wrap(is, a.bits + b.bits));
-    SYSTOLA_BINARY(SUBTRACT, Wrap(is, a.bits - b.bits));
-    SYSTOLA_BINARY(MULTIPLY, Wrap(is, a.bits * b.bits));
-    SYSTOLA_BINARY(DIVIDE, Wrap(is, Quotient(a, b)));
-    SYSTOLA_BINARY(REMAINDER, Wrap(is, Remainder(a, b)));
-    SYSTOLA_BINARY(POWER, Wrap(is, IntegerPower(a, b)));
+    SYSTOLA_BINARY(ADD, Wrap<Lane>(is, a.bits + b.bits));
+    SYSTOLA_BINARY(SUBTRACT, Wrap<Lane>(is, a.bits - b.bits));
+    SYSTOLA_BINARY(MULTIPLY, Wrap<Lane>(is, a.bits * b.bits));
+    SYSTOLA_BINARY(DIVIDE, Wrap<Lane>(is, Quotient(a, b)));
+    SYSTOLA_BINARY(REMAINDER, Wrap<Lane>(is, a.bits - Quotient(a, b) * b.bits));
+    SYSTOLA_BINARY(POWER, Wrap<Lane>(is, IntegerPower(a, b)));
     SYSTOLA_BINARY(MAXIMUM, std::max(a.value, b.value));
     SYSTOLA_BINARY(MINIMUM, std::min(a.value, b.value));
     SYSTOLA_BINARY(AND, a.bits & b.bits);
     SYSTOLA_BINARY(OR, a.bits | b.bits);
     SYSTOLA_BINARY(XOR, a.bits ^ b.bits);
     SYSTOLA_BINARY(SHIFT_LEFT,
-                   ShiftsOut(is, b.bits) ? 0 : Wrap(is, a.bits << ZeroExtended(is, b.bits)));
-    SYSTOLA_BINARY(
-        SHIFT_RIGHT_LOGICAL,
-        ShiftsOut(is, b.bits) ? 0 : Wrap(is, ZeroExtended(is, a.bits) >> ZeroExtended(is, b.bits)));
-    SYSTOLA_BINARY(SHIFT_RIGHT_ARITHMETIC, Wrap(is, ShiftRightArithmetic(is, a.bits, b.bits)));
-    SYSTOLA_UNARY(NOT, Wrap(is, ~a.bits));
-    SYSTOLA_UNARY(NEGATE, Wrap(is, -a.bits));
-    SYSTOLA_UNARY(ABS, Wrap(is, a.IsNegative() ? -a.bits : a.bits));
+                   ShiftsOut(is, b.bits) ? 0 : Wrap<Lane>(is, a.bits << ZeroExtended(is, b.bits)));
+    SYSTOLA_BINARY(SHIFT_RIGHT_LOGICAL,
+                   ShiftsOut(is, b.bits)
+                       ? 0
+                       : Wrap<Lane>(is, ZeroExtended(is, a.bits) >> ZeroExtended(is, b.bits)));
+    SYSTOLA_BINARY(SHIFT_RIGHT_ARITHMETIC,
+                   Wrap<Lane>(is, ShiftRightArithmetic(is, a.bits, b.bits)));
+    SYSTOLA_UNARY(NOT, Wrap<Lane>(is, ~a.bits));
+    SYSTOLA_UNARY(NEGATE, Wrap<Lane>(is, -a.bits));
+    SYSTOLA_UNARY(ABS, Wrap<Lane>(is, a.IsNegative() ? -a.bits : a.bits));
     SYSTOLA_UNARY(SIGN, a.IsNegative() ? -1 : static_cast<int64_t>(a.bits != 0));
-    SYSTOLA_UNARY(POPCNT, Wrap(is, std::popcount(ZeroExtended(is, a.bits))));
+    SYSTOLA_UNARY(POPCNT, Wrap<Lane>(is, std::popcount(ZeroExtended(is, a.bits))));
     SYSTOLA_UNARY(COUNT_LEADING_ZEROS,
-                  Wrap(is, BitWidth(is.type()) - std::bit_width(ZeroExtended(is, a.bits))));
+                  Wrap<Lane>(is, BitWidth(is.type()) - std::bit_width(ZeroExtended(is, a.bits))));
     default:
       return ComparisonFunction<Lane>(code);
   }
@@ -253,10 +256,10 @@ TileFunction Conversion() {
     if constexpr (std::is_floating_point_v<To>) {
       return x;
     } else if constexpr (std::is_floating_point_v<From>) {
-      return immediates.type() == ElementType::kPred ? static_cast<int64_t>(x != 0)
-                                                     : SaturateToInteger(immediates.type(), x);
+      return immediates.type() == ElementType::kPred ? static_cast<To>(x != 0)
+                                                     : Saturate<To>(immediates, x);
     } else {
-      return Wrap(immediates, x);
+      return Wrap<To>(immediates, x);
     }
   });
 }
@@ -279,9 +282,7 @@ TileFunction Offset() {
   });
 }
 
-}  // namespace
-
-TileFunction ScalarFunction(Op::Code code, ElementType type) {
+TileFunction FindArithmetic(Op::Code code, ElementType type) {
   return WithLane(type, [code]<typename Lane>(Lane) {
     if constexpr (std::is_floating_point_v<Lane>) {
       return FloatFunction<Lane>(code);
@@ -291,18 +292,20 @@ TileFunction ScalarFunction(Op::Code code, ElementType type) {
   });
 }
 
-TileFunction ScalarConversion(ElementType from, ElementType to) {
+TileFunction FindConversion(ElementType from, ElementType to) {
   return WithLane(from, [to]<typename From>(From) {
     return WithLane(to, []<typename To>(To) { return Conversion<From, To>(); });
   });
 }
 
-TileFunction ScalarFunction(ScalarOp op) {
+TileFunction FindOther(ScalarOp op) {
   switch (op) {
     case ScalarOp::kCopy64:
       return Lanewise<uint64_t, uint64_t>([](Immediates, uint64_t x) { return x; });
-    case ScalarOp::kWrap32:
+    case ScalarOp::kWrapSigned32:
       return Conversion<int32_t, int32_t>();
+    case ScalarOp::kWrapUnsigned32:
+      return Conversion<uint32_t, uint32_t>();
     case ScalarOp::kRound:
       return Lanewise<float, float>([](Immediates is, float x) { return RoundTo(is.type(), x); });
     case ScalarOp::kFloatToBits:
@@ -319,7 +322,7 @@ TileFunction ScalarFunction(ScalarOp op) {
   return nullptr;
 }
 
-TileFunction OffsetFunction(ElementType index_type, bool skip_outside) {
+TileFunction FindOffset(ElementType index_type, bool skip_outside) {
   return WithLane(index_type, [skip_outside]<typename Index>(Index) -> TileFunction {
     if constexpr (std::is_integral_v<Index>) {
       return skip_outside ? Offset<Index, true>() : Offset<Index, false>();
@@ -328,4 +331,31 @@ TileFunction OffsetFunction(ElementType index_type, bool skip_outside) {
   });
 }
 
+}  // namespace
+}  // namespace systola::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace systola {
+
+HWY_EXPORT(FindArithmetic);
+HWY_EXPORT(FindConversion);
+HWY_EXPORT(FindOther);
+HWY_EXPORT(FindOffset);
+
+TileFunction ScalarFunction(isa::VectorOp::Code code, ElementType type) {
+  return HWY_DYNAMIC_DISPATCH(FindArithmetic)(code, type);
+}
+
+TileFunction ScalarConversion(ElementType from, ElementType to) {
+  return HWY_DYNAMIC_DISPATCH(FindConversion)(from, to);
+}
+
+TileFunction ScalarFunction(ScalarOp op) { return HWY_DYNAMIC_DISPATCH(FindOther)(op); }
+
+TileFunction OffsetFunction(ElementType index_type, bool skip_outside) {
+  return HWY_DYNAMIC_DISPATCH(FindOffset)(index_type, skip_outside);
+}
+
 }  // namespace systola
+#endif

@@ -3,8 +3,9 @@
 #include "systolic/executable.pb.h"
 #include "systolic/vector/tile.h"
 
-// The ops that go a lane at a time: all of 64 bits, which a TPU lacks too, and the rare ones. Each
-// takes the op's element type as immediate 0, and an argument of its own as immediate 1.
+// The ops that are written for one lane, and that no chain takes: all of 64 bits, which a TPU lacks
+// too, and the rarer ones. Each takes the op's element type as immediate 0, and an argument of its
+// own as immediate 1.
 namespace systola {
 
 // An arithmetic op on operands of `type`. Integer results are wrapped; floats are not yet rounded.
@@ -16,7 +17,8 @@ TileFunction ScalarConversion(ElementType from, ElementType to);
 
 enum class ScalarOp : uint8_t {
   kCopy64,
-  kWrap32,        // An int32 lane to the integer type's own width.
+  kWrapSigned32,  // A lane to the integer type's own width.
+  kWrapUnsigned32,
   kRound,         // A float lane to the float type.
   kFloatToBits,   // A float lane to the bit pattern of its type.
   kBitsToFloat,   // And back.

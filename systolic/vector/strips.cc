@@ -171,6 +171,20 @@ class Program {
     }
   }
 
+  bool SplatsVaryByRow() const {
+    return std::any_of(uniforms_, uniforms_ + splat_count_,
+                       [](const Tile* tile) { return tile->row_stride != 0; });
+  }
+
+  // From now on, a strip's vectors lie one below the other.
+  void TurnDown() {
+    for (Instruction& instruction : std::span(instructions_, size_)) {
+      for (Operand& operand : instruction.operands) {
+        if (operand.column_bytes != 0) operand.step = operand.row_stride;
+      }
+    }
+  }
+
  private:
   HWY_INLINE Operand Find(StripOp::Place place, const Tile* tiles, int64_t element_bytes) {
     if (place.kind != StripOp::Place::kTile) return {spills_[place.number], 0, 0, kVectorBytes};
@@ -192,12 +206,26 @@ class Program {
   int splat_count_ = 0;
 };
 
+// The columns that are too few for a strip of their row, in whole groups of rows.
+HWY_NOINLINE void RunDown(Program& program, int64_t rows, int64_t first_col, int64_t end_col) {
+  program.TurnDown();
+  for (int64_t row = 0; row < rows; row += kWidest) {
+    for (int64_t col = first_col; col < end_col; col += kLanes) {
+      RunStrip<kWidest>(program.instructions(), row, col, kLanes);
+    }
+  }
+}
+
 void RunStrips(const StripCall& call) {
   constexpr int64_t kWide = kWidest * kLanes;
   Program program(call);
   const int64_t lines = call.prefetcher != nullptr
                             ? call.lines_to_fetch / (call.rows * CeilDiv(call.cols, kWide)) + 1
                             : 0;
+  const int64_t strips_end = call.cols - call.cols % (kWide / 2);
+  const int64_t vectors_end = call.cols - call.cols % kLanes;
+  const bool turns = strips_end < vectors_end && !program.SplatsVaryByRow();
+  const int64_t rows_down = turns ? call.rows - call.rows % kWidest : 0;
   for (int64_t row = 0; row < call.rows; ++row) {
     program.StartRow(row);
     int64_t col = 0;
@@ -206,14 +234,12 @@ void RunStrips(const StripCall& call) {
       RunStrip<kWidest>(program.instructions(), row, col, kLanes);
     }
     if (lines > 0 && col < call.cols) call.prefetcher->Fetch(lines);
-    if (col + kWide / 2 <= call.cols) {
-      RunStrip<kWidest / 2>(program.instructions(), row, col, kLanes);
-      col += kWide / 2;
-    }
-    for (; col < call.cols; col += kLanes) {
+    if (col < strips_end) RunStrip<kWidest / 2>(program.instructions(), row, col, kLanes);
+    for (col = row < rows_down ? vectors_end : strips_end; col < call.cols; col += kLanes) {
       RunStrip<0>(program.instructions(), row, col, std::min(kLanes, call.cols - col));
     }
   }
+  if (rows_down > 0) RunDown(program, rows_down, strips_end, vectors_end);
 }
 
 StripFunction FindStripFunction() { return RunStrips; }

@@ -7,8 +7,8 @@
 #include "systolic/vector/simd_ops.h"
 #include "systolic/vector/tile.h"
 
-// Runs a chain of ops over a tile a strip at a time. A strip is a few vectors of one row, and stays
-// in registers from each op to the next: as a pass of its own, a cheap op is bound by its stores.
+// Runs a chain of ops over a tile a strip at a time. A strip is a few vectors, and stays in
+// registers from each op to the next: as a pass of its own, a cheap op is bound by its stores.
 namespace systola {
 
 inline constexpr int kMaxStripOps = 96;
