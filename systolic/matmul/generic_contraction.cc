@@ -16,20 +16,38 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// sums += lhs * rhs, in ascending k. The rows of rhs and sums are padded to whole vectors.
-template <typename T>
-void Accumulate(Tile lhs, Tile rhs, Tile sums, int64_t rows, int64_t depth, int64_t cols) {
+// sums += lhs * rhs, in ascending k. All three are padded to whole register tiles.
+template <typename T, int kRows>
+void AccumulateTiles(Tile lhs, Tile rhs, Tile sums, int64_t rows, int64_t depth, int64_t cols) {
   const hn::CappedTag<T, 16> d;
-  for (int64_t r = 0; r < rows; ++r) {
-    T* const out = reinterpret_cast<T*>(sums.row(r));
-    for (int64_t k = 0; k < depth; ++k) {
-      const auto a = hn::Set(d, reinterpret_cast<const T*>(lhs.row(r))[k]);
-      const T* const b = reinterpret_cast<const T*>(rhs.row(k));
-      for (int64_t c = 0; c < cols; c += hn::Lanes(d)) {
-        hn::StoreU(hn::MulAdd(a, hn::LoadU(d, b + c), hn::LoadU(d, out + c)), d, out + c);
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int kVectors = 2;
+  const auto at = [](Tile tile, int64_t row) { return reinterpret_cast<T*>(tile.row(row)); };
+  for (int64_t top = 0; top < rows; top += kRows) {
+    for (int64_t left = 0; left < cols; left += kVectors * kLanes) {
+      hn::Vec<decltype(d)> held[kRows * kVectors];
+      const auto place = [&](int i) {
+        return at(sums, top + i / kVectors) + left + i % kVectors * kLanes;
+      };
+      HWY_UNROLL(8)
+      for (int i = 0; i < kRows * kVectors; ++i) held[i] = hn::LoadU(d, place(i));
+      for (int64_t k = 0; k < depth; ++k) {
+        HWY_UNROLL(8)
+        for (int i = 0; i < kRows * kVectors; ++i) {
+          held[i] = hn::MulAdd(hn::Set(d, at(lhs, top + i / kVectors)[k]),
+                               hn::LoadU(d, at(rhs, k) + left + i % kVectors * kLanes), held[i]);
+        }
       }
+      HWY_UNROLL(8)
+      for (int i = 0; i < kRows * kVectors; ++i) hn::StoreU(held[i], d, place(i));
     }
   }
+}
+
+template <typename T>
+void Accumulate(Tile lhs, Tile rhs, Tile sums, int64_t rows, int64_t depth, int64_t cols) {
+  if (rows <= 2) return AccumulateTiles<T, 1>(lhs, rhs, sums, rows, depth, cols);
+  AccumulateTiles<T, 4>(lhs, rhs, sums, rows, depth, cols);
 }
 
 void AccumulateBlock(ElementType type, Tile lhs, Tile rhs, Tile sums, int64_t rows, int64_t depth,
@@ -79,6 +97,7 @@ class GenericContraction final : public HostKernel {
 
  private:
   static constexpr int64_t kSide = 64;
+  static_assert(kSide % 32 == 0, "Accumulate works in whole register tiles");
   static constexpr int64_t kBlockBytes = kSide * kSide * 8;
 
   MatrixProgram Prepare(const isa::Contraction& contraction, const isa::VectorProgram& program,

@@ -63,6 +63,7 @@ constexpr int64_t kMostWork = 2048;
 constexpr int64_t kThinSide = 4;
 constexpr int64_t kTileLines = 32;
 constexpr int64_t kBlockDepth = 32;
+constexpr int64_t kBlockSide = 32;
 // Multiply-adds that repay waking a thread.
 constexpr int64_t kParallelWork = 1 << 14;
 
@@ -80,40 +81,64 @@ MatrixProgram AcrossBatch(const isa::Contraction& contraction, const isa::Vector
 
 Tile LinesAt(float* first) { return {reinterpret_cast<std::byte*>(first), kLineBytes}; }
 
-// Makes a block of an operand's lines, in the order in which they lie in memory.
+// Calls `run(rows, line)` for the runs of AcrossBatch's rows that make up a block. Its lines have
+// `inner.count` for each of `outer`.
+template <typename Run>
+void ForEachRun(Range outer, Range inner, int64_t inner_size, Run run) {
+  if (inner.count == inner_size) {
+    return run({outer.begin * inner_size, outer.count * inner_size}, 0);
+  }
+  for (int64_t i = 0; i < outer.count; ++i) {
+    run({(outer.begin + i) * inner_size + inner.begin, inner.count}, i * inner.count);
+  }
+}
+
+// In the order of memory; or, if that runs along the batch, so as to make the longest tiles.
+bool GoesAlongK(const isa::Contraction& contraction, const isa::VectorProgram& program,
+                const isa::Axis& own, const isa::Axis& k) {
+  const auto run_length = [&](const isa::Axis& axis) {
+    return axis.dims.empty() ? 1 : contraction.sizes(static_cast<int>(axis.dims.back()));
+  };
+  return RunsAlong(program, contraction, k) ||
+         (!RunsAlong(program, contraction, own) && run_length(k) > run_length(own));
+}
+
+// Makes a block of an operand's lines.
 class Operand {
  public:
+  // How many lines apart its neighbours lie.
+  struct Steps {
+    int64_t own;
+    int64_t k;
+  };
+
   Operand(const isa::Contraction& contraction, const isa::VectorProgram& program,
           const isa::Axis& own, const isa::Axis& k)
       : side_(own.size),
         depth_(k.size),
-        block_depth_(std::min(depth_, kBlockDepth)),
-        along_k_(RunsAlong(program, contraction, k)),
+        along_k_(GoesAlongK(contraction, program, own, k)),
         prologue_(AcrossBatch(contraction, program, along_k_ ? own : k, along_k_ ? k : own)) {}
 
   int64_t scratch_bytes() const { return prologue_.scratch_bytes(); }
-  int64_t lines() const { return side_ * block_depth_; }
-  int64_t own_step() const { return along_k_ ? block_depth_ : 1; }
-  int64_t k_step() const { return along_k_ ? 1 : side_; }
+  int64_t lines() const { return std::min(side_, kBlockSide) * std::min(depth_, kBlockDepth); }
 
-  void Make(std::byte* scratch, std::byte* const* buffers, Range depth, Range batch,
-            float* out) const {
-    const auto make = [&](Range rows, float* first) {
-      prologue_.Run(scratch, buffers, 0, rows, batch, LinesAt(first));
-      HWY_DYNAMIC_DISPATCH(RoundLines)(first, rows.count);
+  Steps Make(std::byte* scratch, std::byte* const* buffers, Range own, Range depth, Range batch,
+             float* out) const {
+    const auto make = [&](Range rows, int64_t line) {
+      prologue_.Run(scratch, buffers, 0, rows, batch, LinesAt(out + line * kLine));
+      HWY_DYNAMIC_DISPATCH(RoundLines)(out + line * kLine, rows.count);
     };
-    if (!along_k_ || depth.count == depth_) {
-      return make({depth.begin * side_, depth.count * side_}, out);
+    if (along_k_) {
+      ForEachRun(own, depth, depth_, make);
+      return {.own = depth.count, .k = 1};
     }
-    for (int64_t i = 0; i < side_; ++i) {
-      make({i * depth_ + depth.begin, depth.count}, out + i * own_step() * kLine);
-    }
+    ForEachRun(depth, own, side_, make);
+    return {.own = 1, .k = own.count};
   }
 
  private:
   int64_t side_;
   int64_t depth_;
-  int64_t block_depth_;
   bool along_k_;
   MatrixProgram prologue_;
 };
@@ -132,23 +157,33 @@ class ManyTiny final : public HostKernel {
   }
 
   absl::Status Run(const KernelContext& context) override {
-    const int64_t batch = axes_.batch.size;
+    const int64_t batch_blocks = CeilDiv(axes_.batch.size, kLine);
+    const int64_t n_blocks = CeilDiv(axes_.n.size, kBlockSide);
+    const int64_t tasks = CeilDiv(axes_.m.size, kBlockSide) * n_blocks * batch_blocks;
+    const double work = static_cast<double>(axes_.batch.size * axes_.m.size * axes_.n.size) *
+                        static_cast<double>(axes_.k.size);
     context.workers.Run(
-        CeilDiv(batch, kLine),
+        tasks,
         [&](Workers::Share& share) {
           for (int64_t task = 0; share.Next(task);) {
-            RunBlock(share.scratch(), context.buffers, FixedPiece(batch, kLine, task));
+            RunBlock(share.scratch(), context.buffers,
+                     FixedPiece(axes_.batch.size, kLine, task % batch_blocks),
+                     FixedPiece(axes_.m.size, kBlockSide, task / batch_blocks / n_blocks),
+                     FixedPiece(axes_.n.size, kBlockSide, task / batch_blocks % n_blocks));
           }
         },
-        batch * sum_lines() * axes_.k.size / kParallelWork);
+        static_cast<int64_t>(std::min(work / kParallelWork, static_cast<double>(tasks))));
     return absl::OkStatus();
   }
 
  private:
-  int64_t sum_lines() const { return axes_.m.size * axes_.n.size; }
+  int64_t sum_lines() const {
+    return std::min(axes_.m.size, kBlockSide) * std::min(axes_.n.size, kBlockSide);
+  }
 
   // Lanes past the end of the batch compute on whatever the scratch holds, and are not stored.
-  void RunBlock(std::byte* scratch, std::byte* const* buffers, Range batch) const {
+  void RunBlock(std::byte* scratch, std::byte* const* buffers, Range batch, Range ms,
+                Range ns) const {
     auto* const lhs = reinterpret_cast<float*>(scratch);
     float* const rhs = lhs + lhs_.lines() * kLine;
     float* const sums = rhs + rhs_.lines() * kLine;
@@ -156,17 +191,19 @@ class ManyTiny final : public HostKernel {
     std::memset(sums, 0, sum_lines() * kLineBytes);
     for (int64_t block = 0; block * kBlockDepth < axes_.k.size; ++block) {
       const Range depth = FixedPiece(axes_.k.size, kBlockDepth, block);
-      lhs_.Make(scratch, buffers, depth, batch, lhs);
-      rhs_.Make(scratch, buffers, depth, batch, rhs);
-      for (int64_t m = 0; m < axes_.m.size; ++m) {
-        for (int64_t n = 0; n < axes_.n.size; ++n) {
-          HWY_DYNAMIC_DISPATCH(AddProducts)(lhs + m * lhs_.own_step() * kLine, lhs_.k_step(),
-                                            rhs + n * rhs_.own_step() * kLine, rhs_.k_step(),
-                                            depth.count, sums + (m * axes_.n.size + n) * kLine);
+      const Operand::Steps left = lhs_.Make(scratch, buffers, ms, depth, batch, lhs);
+      const Operand::Steps right = rhs_.Make(scratch, buffers, ns, depth, batch, rhs);
+      for (int64_t m = 0; m < ms.count; ++m) {
+        for (int64_t n = 0; n < ns.count; ++n) {
+          HWY_DYNAMIC_DISPATCH(AddProducts)(lhs + m * left.own * kLine, left.k,
+                                            rhs + n * right.own * kLine, right.k, depth.count,
+                                            sums + (m * ns.count + n) * kLine);
         }
       }
     }
-    epilogue_.Run(scratch, buffers, 0, {0, sum_lines()}, batch, LinesAt(sums));
+    ForEachRun(ms, ns, axes_.n.size, [&](Range rows, int64_t line) {
+      epilogue_.Run(scratch, buffers, 0, rows, batch, LinesAt(sums + line * kLine));
+    });
   }
 
   isa::ContractionAxes axes_;
@@ -179,9 +216,12 @@ class ManyTiny final : public HostKernel {
 
 bool IsManyTiny(const isa::Contraction& contraction) {
   const isa::ContractionAxes axes(contraction);
-  const int64_t side = std::max(axes.m.size, axes.n.size);
-  return contraction.passes() == 1 && axes.batch.size >= kLeastBatch && side <= kLongestSide &&
-         (side <= kThinSide || axes.m.size * axes.n.size * axes.k.size <= kMostWork);
+  if (contraction.passes() != 1 || axes.batch.size < kLeastBatch) return false;
+  const auto [thin, side] = std::minmax(axes.m.size, axes.n.size);
+  // As in a depthwise convolution: panels would be gathered an element at a time, and used once.
+  const isa::VectorProgram& larger = side == axes.m.size ? contraction.lhs() : contraction.rhs();
+  if (thin <= kThinSide && RunsAlong(larger, contraction, axes.batch)) return true;
+  return side <= kLongestSide && (side <= kThinSide || thin * side * axes.k.size <= kMostWork);
 }
 
 std::unique_ptr<HostKernel> PlanManyTiny(const isa::Contraction& contraction) {

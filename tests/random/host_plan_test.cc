@@ -197,6 +197,43 @@ TEST(HostPlan, ManyTinyMatricesKeepTheEvaluatorsBits) {
   }
 }
 
+// The batch is innermost, as a depthwise convolution's channels are.
+TEST(HostPlan, ThinMatricesAcrossTheBatchKeepTheEvaluatorsBits) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    Dice dice(seed);
+    hlo::Module module{.name = "depthwise"};
+    hlo::Builder b(module, "main");
+    const int64_t channels = dice.From({16, 37});
+    const int64_t depth = dice.From({3, 9, 45});
+    const auto operand = [&](int64_t side) {
+      const int64_t k = dice.Below(2);
+      const Dims dims = {k == 0 ? depth : side, k == 0 ? side : depth, channels};
+      return std::pair(b.Parameter(Shape::Array(kF32, dims)), k);
+    };
+    auto lhs = operand(dice.From({33, 64, 100}));
+    auto rhs = operand(dice.From({1, 3}));
+    if (dice.OneIn(2)) std::swap(lhs, rhs);
+    Must(b.Finish(Tanh(Dot(lhs.first, rhs.first,
+                           {.lhs_contracting = {lhs.second},
+                            .rhs_contracting = {rhs.second},
+                            .lhs_batch = {2},
+                            .rhs_batch = {2}}))));
+    const Program program = Must(Program::Compile(module.Clone()));
+    EXPECT_TRUE(IsManyTiny(program.executable()->steps().rbegin()->contraction()));
+    ASSERT_EQ(MessageOf(CheckProgram(module, seed)), "ok") << seed << "\n" << hlo::Print(module);
+  }
+}
+
+TEST(HostPlan, IntegersAndDoublesAreMultipliedInRaggedBlocks) {
+  for (const ElementType type : {kS32, kS64, kF64}) {
+    hlo::Module module{.name = "ragged"};
+    hlo::Builder b(module, "main");
+    const Value x = b.Parameter(Shape::Array(type, {type == kS64 ? 66 : 67, 70}));
+    Must(b.Finish(MatMul(x, b.Parameter(Shape::Array(type, {70, 101})))));
+    ASSERT_EQ(MessageOf(CheckProgram(module, 0)), "ok") << hlo::Print(module);
+  }
+}
+
 TEST(HostPlan, FewRowsTimesAComputedMatrixKeepTheEvaluatorsBits) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     Dice dice(seed);
@@ -249,7 +286,7 @@ TEST(HostPlan, ThreadsShareALongReductionAndKeepItsOrder) {
 hlo::Module Tangle(Dice& dice) {
   hlo::Module module{.name = "tangle"};
   hlo::Builder b(module, "main");
-  const Dims dims = {dice.From({1, 3, 9}), dice.From({32, 75, 128, 213})};
+  const Dims dims = {dice.From({1, 3, 9, 19}), dice.From({32, 53, 75, 128, 213})};
   Values values;
   for (int i = 0; i < 4; ++i) {
     const Dims varying = i < 2 ? Dims{0, 1} : Dims{i - 2};
