@@ -5,7 +5,10 @@
 #include <utility>
 
 #include "systolic/host/row_chain.h"
+#include "systolic/kernels/column_passes.h"
 #include "systolic/kernels/loop_kernel.h"
+#include "systolic/kernels/scatter_kernel.h"
+#include "systolic/kernels/short_reductions.h"
 #include "systolic/kernels/tiny_loop.h"
 #include "systolic/matmul/generic_contraction.h"
 #include "systolic/matmul/many_tiny.h"
@@ -14,11 +17,18 @@
 namespace systola {
 namespace {
 
-std::unique_ptr<HostKernel> PlanKernel(const isa::Step& step, const HostPlanning& planning) {
-  if (step.has_loop()) {
-    std::unique_ptr<HostKernel> tiny = PlanTinyLoop(step.loop());
-    return tiny != nullptr ? std::move(tiny) : std::make_unique<LoopKernel>(step.loop(), planning);
+std::unique_ptr<HostKernel> PlanLoop(const isa::Loop& loop, const HostPlanning& planning) {
+  if (std::unique_ptr<HostKernel> tiny = PlanTinyLoop(loop)) return tiny;
+  if (std::unique_ptr<HostKernel> scatter = PlanScatter(loop)) return scatter;
+  if (const std::optional<isa::Loop> unrolled = UnrollShortReductions(loop)) {
+    return std::make_unique<LoopKernel>(*unrolled, planning);
   }
+  if (std::unique_ptr<HostKernel> passes = PlanColumnPasses(loop, planning)) return passes;
+  return std::make_unique<LoopKernel>(loop, planning);
+}
+
+std::unique_ptr<HostKernel> PlanKernel(const isa::Step& step, const HostPlanning& planning) {
+  if (step.has_loop()) return PlanLoop(step.loop(), planning);
   if (step.has_sort()) return PlanSort(step.sort(), planning);
   if (!step.has_contraction()) return nullptr;
   if (!RunsOnArray(step)) return PlanGenericContraction(step.contraction());

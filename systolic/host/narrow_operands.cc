@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "systolic/host/host_program.h"
 #include "systolic/kernels/matrix_program.h"
+#include "systolic/kernels/program_edits.h"
 
 namespace systola {
 namespace {
@@ -20,8 +21,9 @@ std::vector<bool> FindNarrowable(const HostProgram& program) {
       const bool is_operand = rounds && part != &step.contraction().epilogue();
       const Op* const plain = is_operand ? PlainLoadOf(*part) : nullptr;
       for (const Op& op : part->ops()) {
-        if ((&op != plain && op.code() != Op::STORE) || isa::TypeOf(op) != ElementType::kF32)
+        if ((&op != plain && op.code() != Op::STORE) || isa::TypeOf(op) != ElementType::kF32) {
           continue;
+        }
         ++harmless_mentions[op.view().buffer()];
         if (&op == plain) multiplied[op.view().buffer()] = true;
       }
@@ -38,22 +40,23 @@ void Narrow(const std::vector<bool>& narrowed, isa::VectorProgram& program) {
   isa::VectorProgram result;
   std::vector<int> moved_to;
   const auto convert = [&](int operand, ElementType type) {
-    Op& op = *result.add_ops();
-    op.set_code(Op::CONVERT);
-    op.set_type(static_cast<int>(type));
-    op.add_operands(operand);
-    return result.ops_size() - 1;
+    return Append(result, Op::CONVERT, type, {operand});
   };
+  // They stay last, after the conversions for all of them.
+  std::vector<Op> writes;
   for (Op& op : *program.mutable_ops()) {
     for (int& operand : *op.mutable_operands()) operand = moved_to[operand];
     const bool narrow = isa::TouchesMemory(op) && narrowed[op.view().buffer()];
-    const bool loads = op.code() == Op::LOAD;
     if (narrow) op.set_type(static_cast<int>(ElementType::kBf16));
-    if (narrow && !loads) op.set_operands(0, convert(op.operands(0), ElementType::kBf16));
-    *result.add_ops() = std::move(op);
-    const int position = result.ops_size() - 1;
-    moved_to.push_back(narrow && loads ? convert(position, ElementType::kF32) : position);
+    if (isa::WritesMemory(op)) {
+      if (narrow) op.set_operands(0, convert(op.operands(0), ElementType::kBf16));
+      writes.push_back(std::move(op));
+    } else {
+      const int position = Append(result, std::move(op));
+      moved_to.push_back(narrow ? convert(position, ElementType::kF32) : position);
+    }
   }
+  for (Op& write : writes) Append(result, std::move(write));
   program = std::move(result);
 }
 
