@@ -1,6 +1,7 @@
 #include "compiler/passes/inline_calls.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -76,14 +77,27 @@ Value Replay(const Computation& callee, const Values& arguments,
   return values[callee.root->id];
 }
 
+// JAX gives no source line within its own jitted functions, such as jnp.take, only at their calls.
+std::shared_ptr<const hlo::Origin> InlinedOrigin(const std::shared_ptr<const hlo::Origin>& own,
+                                                 const std::shared_ptr<const hlo::Origin>& caller) {
+  if (own == nullptr) return caller;
+  if (!own->source_file.empty() || caller == nullptr || caller->source_file.empty()) return own;
+  auto placed = std::make_shared<hlo::Origin>(*own);
+  placed->source_file = caller->source_file;
+  placed->source_line = caller->source_line;
+  return placed;
+}
+
 Value Expand(Builder& builder, const Instruction& instruction, const Values& operands);
 
 Value Inline(Builder& builder, const Computation& callee, const Values& arguments) {
   const auto caller = builder.origin();
   const Value result = Replay(callee, arguments, [&](const Instruction& each, const Values& in) {
-    builder.set_origin(each.origin != nullptr ? each.origin : caller);
-    const Value expanded = Expand(builder, each, in);
-    return expanded ? expanded : builder.Copy(each, in);
+    builder.set_origin(InlinedOrigin(each.origin, caller));
+    if (const Value expanded = Expand(builder, each, in)) return expanded;
+    const Value copy = builder.Copy(each, in);
+    copy->origin = builder.origin();
+    return copy;
   });
   builder.set_origin(caller);
   return result;

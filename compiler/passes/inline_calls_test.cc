@@ -58,6 +58,26 @@ TEST(InlineCalls, LoopsOverAMapThatIsNotElementwise) {
   EXPECT_THAT(after, hlo::EvaluatesLike(before));
 }
 
+TEST(InlineCalls, AnInstructionWithoutASourceLineTakesItsCalls) {
+  hlo::Module module = hlo::ParseOrDie(R"(
+    inner { x = f32[] parameter(0)  r = negate(x), metadata={op_name="neg"} }
+    outer {
+      x = f32[] parameter(0)
+      y = abs(x), metadata={source_file="library.py" source_line=3}
+      r = call(y), to_apply=inner
+    }
+    ENTRY main {
+      x = f32[] parameter(0)
+      r = call(x), to_apply=outer, metadata={source_file="model.py" source_line=7}
+    })");
+  ASSERT_TRUE(Must(InlineCalls(module)));
+  const hlo::Instruction& negate = *module.entry->root;
+  EXPECT_EQ(negate.origin->op_name.view(), "neg");
+  EXPECT_EQ(negate.origin->source_file.view(), "model.py");
+  EXPECT_EQ(negate.origin->source_line, 7);
+  EXPECT_EQ(negate.operands[0]->origin->source_line, 3);
+}
+
 TEST(InlineCalls, RefusesExponentialGrowth) {
   std::string text = "f0 { x = f32[] parameter(0)  r = negate(x) }\n";
   for (int i = 1; i <= 80; ++i) {
