@@ -38,7 +38,8 @@ void AddBound(const isa::Executable& executable, const Timeline& timeline, Repor
   for (const auto& [unit, seconds] :
        {std::pair("arrays", cost.array_seconds), std::pair("vector", cost.vector_seconds),
         std::pair("cross_lane", cost.cross_lane_seconds), std::pair("hbm", cost.hbm_seconds),
-        std::pair("link", diagnosis.link_seconds), std::pair("launch", diagnosis.launch_seconds)}) {
+        std::pair("scatter", diagnosis.scatter_seconds), std::pair("link", diagnosis.link_seconds),
+        std::pair("launch", diagnosis.launch_seconds)}) {
     report.json["busy_seconds"][unit] = seconds;
     if (seconds == 0) continue;
     shares.push_back(absl::StrCat(absl::StrReplaceAll(unit, {{"_", "-"}, {"hbm", "HBM"}}), " ",
@@ -117,7 +118,7 @@ std::string MeanErrors(const Chip& chip) {
   return Printable(
       absl::StrJoin(chip.checks(), ", ", [](std::string* text, const Chip::Check& check) {
         absl::StrAppendFormat(text, "%.1f%% on %d %s", check.mean_error_percent(), check.rows(),
-                              check.group());
+                              check.group() == "models" ? "model runs" : check.group());
       }));
 }
 

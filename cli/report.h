@@ -28,7 +28,7 @@ struct Report {
 Json FieldsOf(const Chip& chip);
 // `checked` and `checks`.
 Json ChecksOf(const Chip& chip);
-// "6.1% on 40 ops, 9.0% on 12 models".
+// "6.1% on 40 ops, 9.0% on 12 model runs".
 std::string MeanErrors(const Chip& chip);
 
 // Whether the chip's clock was checked against silicon, and how closely.

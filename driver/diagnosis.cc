@@ -7,6 +7,7 @@
 
 #include "driver/host_memory.h"
 #include "systolic/chip.h"
+#include "systolic/cost.h"
 
 namespace systola {
 namespace {
@@ -58,28 +59,24 @@ Diagnosis Diagnose(const isa::Executable& executable, const Timeline& timeline) 
   Diagnosis diagnosis{.link_seconds = timeline.device.link_seconds,
                       .launch_seconds = timeline.calls * timeline.overhead.seconds};
   double seconds_at_peak = 0;
-  double serial_seconds = 0;  // Points that are taken in order keep no unit busy, but are compute.
   for (int s = 0; s < executable.steps_size(); ++s) {
     const isa::Step& step = executable.steps(s);
     const StepTotals& totals = timeline.steps[s];
     if (!step.has_await())
       diagnosis.launch_seconds += totals.runs * LaunchSeconds(totals.each, chip);
-    if (step.loop().ordered_dims() > 0) {
-      const Cost& each = totals.each;
-      serial_seconds += totals.runs * (each.seconds - LaunchSeconds(each, chip) - each.hbm_seconds);
-    }
+    diagnosis.scatter_seconds += totals.runs * ScatterSeconds(step.loop(), chip);
     if (step.has_contraction()) {
       seconds_at_peak += totals.runs * totals.each.flops / PeakFlopsOf(step.contraction(), chip);
     }
   }
   using Claim = std::pair<double, std::string_view>;
-  diagnosis.bound =
-      std::ranges::max(
-          {Claim(diagnosis.launch_seconds, "launch"),
-           Claim(ComputeSeconds(timeline.device), "compute"), Claim(serial_seconds, "compute"),
-           Claim(timeline.device.hbm_seconds, "memory"), Claim(diagnosis.link_seconds, "link")},
-          {}, &Claim::first)
-          .second;
+  diagnosis.bound = std::ranges::max({Claim(diagnosis.launch_seconds, "launch"),
+                                      Claim(ComputeSeconds(timeline.device), "compute"),
+                                      Claim(diagnosis.scatter_seconds, "compute"),
+                                      Claim(timeline.device.hbm_seconds, "memory"),
+                                      Claim(diagnosis.link_seconds, "link")},
+                                     {}, &Claim::first)
+                        .second;
   if (seconds_at_peak > 0) diagnosis.mxu_utilisation = seconds_at_peak / timeline.device.seconds;
   return diagnosis;
 }

@@ -14,8 +14,9 @@ struct Diagnosis {
   std::string_view bound;
   // The arrays' useful work, over what they could do in the time at their peak for its types.
   double mxu_utilisation = 0;
-  double link_seconds = 0;    // While some collective or send is under way.
-  double launch_seconds = 0;  // The overheads of the program and of its kernels.
+  double link_seconds = 0;     // While some collective or send is under way.
+  double launch_seconds = 0;   // The overheads of the program and of its kernels.
+  double scatter_seconds = 0;  // Taking indices in turn, which keeps no unit busy but is compute.
 };
 
 Diagnosis Diagnose(const isa::Executable& executable, const Timeline& timeline);

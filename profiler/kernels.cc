@@ -8,6 +8,7 @@
 #include "driver/diagnosis.h"
 #include "profiler/json.h"
 #include "systolic/accesses.h"
+#include "systolic/cost.h"
 #include "systolic/listing.h"
 
 namespace systola::profiler {
@@ -55,10 +56,7 @@ Kernels::Kernels(const Subject& subject) {
     if (uses_links) collectives[step.collective().id()] = all.size();
     if (!uses_links && totals.each.seconds == 0 && totals.wall_seconds == 0) continue;
     all.push_back({s, totals.each, totals.runs, totals.wall_seconds});
-    const Cost& each = totals.each;
-    all.back().is_serial = step.loop().ordered_dims() > 0 &&
-                           each.seconds > 2 * (LaunchSeconds(each, subject.chip()) +
-                                               std::max(ComputeSeconds(each), each.hbm_seconds));
+    all.back().is_serial = 2 * ScatterSeconds(step.loop(), subject.chip()) > totals.each.seconds;
     if (step.has_contraction())
       all.back().seconds_at_peak =
           totals.each.flops / PeakFlopsOf(step.contraction(), subject.chip());

@@ -102,10 +102,7 @@ Cost LoopCost(const isa::Step& step, const isa::Executable& executable) {
     const Cost cost = Pipelined(chip, demand, 0, blocks);
     total.Add(in_producer || in_consumer ? cost : Launched(chip, cost), 1);
   }
-  if (loop.ordered_dims() > 0) {
-    const std::span<const int64_t> ordered = std::span(loop.sizes()).first(loop.ordered_dims());
-    total.seconds += Real(Product(ordered)) * kCyclesPerOrderedPoint / Hertz(chip);
-  }
+  total.seconds += ScatterSeconds(loop, chip);
   return total;
 }
 
@@ -259,6 +256,12 @@ Cost CostOf(const isa::Step& step, const isa::Executable& executable) {
     default:
       return {};
   }
+}
+
+double ScatterSeconds(const isa::Loop& loop, const Chip& chip) {
+  if (loop.ordered_dims() == 0) return 0;
+  const std::span<const int64_t> ordered = std::span(loop.sizes()).first(loop.ordered_dims());
+  return Real(Product(ordered)) * kCyclesPerOrderedPoint / Hertz(chip);
 }
 
 Cost ProgramCost(const Chip& chip) { return {.seconds = chip.program_overhead_us() * 1e-6}; }

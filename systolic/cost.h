@@ -59,6 +59,9 @@ class ContractionCost {
 // that they overlap.
 Cost CostOf(const isa::Step& step, const isa::Executable& executable);
 
+// The part of a loop's cost in which it takes a scatter's indices in turn; 0 for other loops.
+double ScatterSeconds(const isa::Loop& loop, const Chip& chip);
+
 // What a program pays once, whatever its steps.
 Cost ProgramCost(const Chip& chip);
 

@@ -187,6 +187,22 @@ TEST(Estimate, NamesTheBound) {
             "link");
 }
 
+TEST(Estimate, AccountsForAScattersTime) {
+  const Json estimate = JsonOf("estimate ", Saved("histogram.hlo", R"(
+    sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }
+    ENTRY main {
+      bins = f32[256] parameter(0)
+      ids = s32[100000] parameter(1)
+      weights = f32[100000] parameter(2)
+      ROOT added = f32[256] scatter(bins, ids, weights), update_window_dims={},
+          inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=sum
+    })"));
+  EXPECT_EQ(estimate["bound"], "compute");
+  EXPECT_NEAR(
+      estimate["busy_seconds"]["scatter"].get<double>() / estimate["device_seconds"].get<double>(),
+      1, 0.01);
+}
+
 TEST(Estimate, UtilisationIsUsefulWorkOverThePeakForItsType) {
   const Json chip = JsonOf("chips v5e");
   for (const auto& [operand, result, peak] :
