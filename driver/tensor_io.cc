@@ -33,7 +33,9 @@ absl::StatusOr<std::vector<NamedTensor>> ReadNumbered(const std::string& path,
     const auto position = positions.find(absl::AsciiStrToLower(each.name));
     if (position == positions.end() || ordered[position->second].tensor.buffer() != nullptr) {
       return Error(path, ": error: the program has no place for the array '", each.name, "'", hint,
-                   "; JAX leaves out unused arguments unless jit has keep_unused=True");
+                   found.size() > count
+                       ? "; JAX leaves out unused arguments unless jit has keep_unused=True"
+                       : ": save the arrays under those names");
     }
     ordered[position->second] = std::move(each);
   }

@@ -103,7 +103,8 @@ absl::StatusOr<Tensor> TensorAs(const Tensor& tensor, ElementType wanted) {
   const bool is_narrow = IsArrayType(wanted) && BitWidth(wanted) < (IsFloat(wanted) ? 16 : 8);
   // Any narrow type may come as u8, because that is how NumPy's raw V1 reads.
   if (!is_narrow || (stored != ElementType::kU8 && stored != StandInType(wanted))) {
-    return Error("its elements are ", Name(stored), ", not ", Name(wanted));
+    return Error("its elements are ", Name(stored), ", not ", Name(wanted),
+                 "; convert them before saving");
   }
   Tensor result = Tensor::Uninitialized(wanted, tensor.dims());
   std::byte* bytes = result.mutable_data();

@@ -93,6 +93,8 @@ TEST(Run, RefusesInputsThatDoNotFit) {
   ExpectFailure(run({{"arg0", kOneTwo}}), 1,
                 "bad.safetensors: error: there is no array named arg1");
   ExpectFailure(run({{"weights", kOneTwo}}), 1, "no place for the array 'weights'");
+  ExpectFailure(run({{"x", kOneTwo}, {"y", kOneTwo}}), 1, "save the arrays under those names");
+  ExpectFailure(run({{"arg0", kOneTwo}, {"arg1", kOneTwo}, {"arg2", kOneTwo}}), 1, "keep_unused");
   ExpectFailure(run({{"arg0", kOneTwo}, {"arg1", Tensor(kF32, {3})}}), 1, "arg1 is f32[3]");
   ExpectFailure(run({{"arg0", Tensor(kF64, {2})}, {"arg1", kOneTwo}}), 1, "arg0 is f64[2]");
   ExpectFailure(Systola("run ", AddProgram(), " --output ", Scratch("o.txt")), 1, "o.txt");
