@@ -17,7 +17,6 @@ namespace systola::random {
 namespace {
 
 using hlo::Opcode;
-using hlo::Value;
 using hlo::Values;
 using enum ElementType;
 
