@@ -19,15 +19,20 @@ std::vector<Shape> ShapesOf(const google::protobuf::RepeatedPtrField<Array>& arr
   return shapes;
 }
 
+Axis AxisOf(const google::protobuf::RepeatedField<int64_t>& sizes, int begin, int end) {
+  Axis axis;
+  for (int d = begin; d < end; ++d) {
+    axis.dims.push_back(d);
+    axis.size *= sizes[d];
+  }
+  return axis;
+}
+
 ContractionAxes::ContractionAxes(const Contraction& contraction) {
   int next = 0;
   const auto take = [&](int count) {
-    Axis axis;
-    for (; count > 0; --count, ++next) {
-      axis.dims.push_back(next);
-      axis.size *= contraction.sizes(next);
-    }
-    return axis;
+    next += count;
+    return AxisOf(contraction.sizes(), next - count, next);
   };
   batch = take(contraction.batch_dims());
   m = take(contraction.m_dims());
@@ -40,6 +45,20 @@ std::vector<const VectorProgram*> ProgramsOf(const Step& step) {
   if (!step.has_contraction()) return {};
   const Contraction& contraction = step.contraction();
   return {&contraction.lhs(), &contraction.rhs(), &contraction.epilogue()};
+}
+
+std::vector<uint64_t> VaryingDims(const VectorProgram& program, uint64_t arguments,
+                                  uint64_t reduced) {
+  std::vector<uint64_t> varying;
+  for (const VectorOp& op : program.ops()) {
+    uint64_t dims = op.code() == VectorOp::ARGUMENT ? arguments : 0;
+    for (int operand : op.operands()) dims |= varying[operand];
+    for (int d = 0; d < op.view().strides_size(); ++d) {
+      if (op.view().strides(d) != 0) dims |= uint64_t{1} << d;
+    }
+    varying.push_back(op.code() == VectorOp::REDUCE ? dims & ~reduced : dims);
+  }
+  return varying;
 }
 
 bool NeedsWholeRows(const Loop& loop) {

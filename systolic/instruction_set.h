@@ -68,6 +68,9 @@ struct Axis {
   int64_t size = 1;  // Their product.
 };
 
+// The dimensions from `begin` up to `end`.
+Axis AxisOf(const google::protobuf::RepeatedField<int64_t>& sizes, int begin, int end);
+
 struct ContractionAxes {
   explicit ContractionAxes(const Contraction& contraction);
 
@@ -76,6 +79,11 @@ struct ContractionAxes {
 
 // The programs that a step runs over its index space: none for a sort, a transfer or control.
 std::vector<const VectorProgram*> ProgramsOf(const Step& step);
+
+// For each op, a bit for every dimension of the space along which its value changes. `arguments`
+// has those of an ARGUMENT, and `reduced` those that a REDUCE sums over.
+std::vector<uint64_t> VaryingDims(const VectorProgram& program, uint64_t arguments,
+                                  uint64_t reduced);
 
 // Whether the loop needs a reduction's result all along the reduced dimension, as softmax does.
 bool NeedsWholeRows(const Loop& loop);

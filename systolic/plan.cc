@@ -89,20 +89,6 @@ uint64_t MaskOf(const Dims& dims) {
   return mask;
 }
 
-std::vector<uint64_t> VaryingDims(const VectorProgram& program, uint64_t arguments,
-                                  uint64_t reduced) {
-  std::vector<uint64_t> varying;
-  for (const VectorOp& op : program.ops()) {
-    uint64_t dims = op.code() == VectorOp::ARGUMENT ? arguments : 0;
-    for (int operand : op.operands()) dims |= varying[operand];
-    for (int d = 0; d < op.view().strides_size(); ++d) {
-      if (op.view().strides(d) != 0) dims |= uint64_t{1} << d;
-    }
-    varying.push_back(op.code() == VectorOp::REDUCE ? dims & ~reduced : dims);
-  }
-  return varying;
-}
-
 Footprint::Footprint(const Contraction& contraction)
     : sum_bytes_(ByteWidth(static_cast<ElementType>(contraction.accumulator_type()))) {
   const ContractionAxes axes(contraction);

@@ -54,11 +54,6 @@ class Footprint {
 // The vector memory that a loop's block fills for each of its points, without double buffering.
 int64_t BytesPerPoint(const Loop& loop);
 
-// For each op, a bit for every dimension of the space along which its value changes. `arguments`
-// has those of an ARGUMENT, and `reduced` those that a REDUCE sums over.
-std::vector<uint64_t> VaryingDims(const VectorProgram& program, uint64_t arguments,
-                                  uint64_t reduced);
-
 // A bit for each of the dimensions.
 uint64_t MaskOf(const Dims& dims);
 

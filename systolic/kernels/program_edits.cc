@@ -1,7 +1,6 @@
 #include "systolic/kernels/program_edits.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "systolic/instruction_set.h"
@@ -51,14 +50,10 @@ isa::VectorProgram WithoutDeadOps(const isa::VectorProgram& program) {
 }
 
 std::vector<bool> VariesFrom(const isa::VectorProgram& program, int first_dim) {
+  const uint64_t from_first = ~uint64_t{0} << first_dim;
   std::vector<bool> varies;
-  for (const Op& op : program.ops()) {
-    const bool moves = std::ranges::any_of(op.view().strides() | std::views::drop(first_dim),
-                                           [](int64_t stride) { return stride != 0; });
-    const bool inherits =
-        op.code() != Op::REDUCE &&
-        std::ranges::any_of(op.operands(), [&](int operand) -> bool { return varies[operand]; });
-    varies.push_back(moves || inherits);
+  for (const uint64_t dims : isa::VaryingDims(program, 0, from_first)) {
+    varies.push_back((dims & from_first) != 0);
   }
   return varies;
 }

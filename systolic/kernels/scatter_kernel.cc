@@ -139,19 +139,10 @@ Window WindowOf(std::span<const int64_t> sizes, std::span<const int64_t> strides
   return window;
 }
 
-isa::Axis AxisOf(const isa::Loop& loop, int begin, int end) {
-  isa::Axis axis;
-  for (int d = begin; d < end; ++d) {
-    axis.dims.push_back(d);
-    axis.size *= loop.sizes(d);
-  }
-  return axis;
-}
-
 // With a row for each update, or a column if it is one element.
 MatrixProgram OverUpdates(const isa::Loop& loop, const isa::VectorProgram& program,
                           int64_t updates_at_once, const isa::Axis& window) {
-  const isa::Axis updates = AxisOf(loop, 0, loop.ordered_dims());
+  const isa::Axis updates = isa::AxisOf(loop.sizes(), 0, loop.ordered_dims());
   const Dims sizes = isa::ToDims(loop.sizes());
   if (window.size == 1) return {program, sizes, {{}, {}, updates}, 1, updates_at_once};
   return {program, sizes, {{}, updates, window}, updates_at_once, window.size};
@@ -166,12 +157,12 @@ class ScatterKernel final : public HostKernel {
         apply_(ApplyFor(isa::TypeOf(scatter), adds)),
         window_(WindowOf(std::span(loop.sizes()).subspan(loop.ordered_dims()),
                          std::span(scatter.view().strides()).subspan(loop.ordered_dims()))),
-        count_(AxisOf(loop, 0, loop.ordered_dims()).size),
+        count_(isa::AxisOf(loop.sizes(), 0, loop.ordered_dims()).size),
         block_(std::min(std::clamp<int64_t>(8 * kTileLanes / window_.size(), 1, kTileLanes / 2),
                         count_)),
         places_(OverUpdates(loop, places, block_, {})),
         updates_(OverUpdates(loop, updates, block_,
-                             AxisOf(loop, loop.ordered_dims(), loop.sizes_size()))) {
+                             isa::AxisOf(loop.sizes(), loop.ordered_dims(), loop.sizes_size()))) {
     ScratchLayout layout;
     layout.Take(std::max(places_.scratch_bytes(), updates_.scratch_bytes()));
     places_offset_ = layout.Take(block_ * static_cast<int64_t>(sizeof(int64_t)));
@@ -215,8 +206,9 @@ class ScatterKernel final : public HostKernel {
 
 std::unique_ptr<HostKernel> PlanScatter(const isa::Loop& loop) {
   const isa::VectorProgram& program = loop.program();
-  if (loop.reduced_dims() > 0 || AxisOf(loop, 0, loop.ordered_dims()).size < kFewestUpdates ||
-      AxisOf(loop, loop.ordered_dims(), loop.sizes_size()).size > kLargestWindow ||
+  if (loop.reduced_dims() > 0 ||
+      isa::AxisOf(loop.sizes(), 0, loop.ordered_dims()).size < kFewestUpdates ||
+      isa::AxisOf(loop.sizes(), loop.ordered_dims(), loop.sizes_size()).size > kLargestWindow ||
       absl::c_count_if(program.ops(), isa::WritesMemory) != 1) {
     return nullptr;
   }

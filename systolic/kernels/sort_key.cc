@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "systolic/instruction_set.h"
+#include "systolic/kernels/program_edits.h"
 #include "systolic/vector/tile.h"
 
 namespace systola {
@@ -31,24 +32,6 @@ bool Mirrors(const isa::VectorProgram& program, int left, int right) {
     }
   }
   return true;
-}
-
-// Drops the ops that the last one does not need.
-isa::VectorProgram Pruned(const isa::VectorProgram& program) {
-  std::vector<bool> needed(program.ops_size());
-  needed.back() = true;
-  for (int i = program.ops_size() - 1; i >= 0; --i) {
-    for (int operand : program.ops(i).operands()) needed[operand] = needed[operand] || needed[i];
-  }
-  isa::VectorProgram pruned;
-  std::vector<int> moved_to(program.ops_size());
-  for (int i = 0; i < program.ops_size(); ++i) {
-    if (!needed[i]) continue;
-    moved_to[i] = pruned.ops_size();
-    Op& op = *pruned.add_ops() = program.ops(i);
-    for (int& operand : *op.mutable_operands()) operand = moved_to[operand];
-  }
-  return pruned;
 }
 
 }  // namespace
@@ -78,7 +61,7 @@ std::optional<SortKey> FindSortKey(const isa::VectorProgram& comparator) {
   Op& result = *program.mutable_ops()->rbegin();
   result.set_operands(0, left);
   result.set_type(comparator.ops(left).type());
-  return SortKey{.program = Pruned(program),
+  return SortKey{.program = WithoutDeadOps(program),
                  .type = isa::TypeOf(result),
                  .descending = (verdict.code() == Op::GT) == straight,
                  .total_order = verdict.immediate() != 0};
